@@ -1,0 +1,98 @@
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/arith.h"
+#include "base/scope.h"
+
+int read_exactly_at(int fd, void *bytes, size_t size, uint64_t offset)
+{
+	if (!range_fits(offset, size, INT64_MAX))
+		return -ERANGE;
+	for (size_t done = 0; done < size;) {
+		ssize_t got = TEMP_FAILURE_RETRY(pread(fd, (char *)bytes + done, size - done, offset + done));
+
+		if (got <= 0)
+			return got < 0 ? negative_errno() : -ERANGE;
+		done += got;
+	}
+	return 0;
+}
+
+int write_all(int fd, const void *bytes, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t written = TEMP_FAILURE_RETRY(write(fd, (const char *)bytes + done, size - done));
+
+		if (written < 0)
+			return negative_errno();
+		done += written;
+	}
+	return 0;
+}
+
+int read_to_end(int fd, size_t limit, struct buffer *out)
+{
+	size_t start = out->size;
+
+	for (;;) {
+		size_t before = out->size, step = min(before - start + 4 * KIB, MIB);
+		void *room = buffer_extend(out, step);
+		if (!room)
+			return -ENOMEM;
+
+		ssize_t got = TEMP_FAILURE_RETRY(read(fd, room, step));
+		buffer_truncate(out, before + max(got, 0));
+		if (got <= 0)
+			return got < 0 ? negative_errno() : 0;
+		if (out->size - start > limit) {
+			buffer_truncate(out, start + limit);
+			return -EFBIG;
+		}
+	}
+}
+
+int read_file_at(int dir_fd, const char *path, size_t limit, struct buffer *out)
+{
+	scoped(close) int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+
+	return fd < 0 ? negative_errno() : read_to_end(fd, limit, out);
+}
+
+static int reopen_if_regular(int path_fd)
+{
+	struct stat status;
+	char link[48];
+
+	if (path_fd < 0 || fstat(path_fd, &status) < 0)
+		return negative_errno();
+	if (!S_ISREG(status.st_mode))
+		return -ENODEV;
+
+	/* O_NONBLOCK: fail rather than wait for the holder of a lease. */
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", path_fd);
+	int fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	return fd < 0 ? negative_errno() : fd;
+}
+
+int open_regular_at(int dir_fd, const char *path)
+{
+	scoped(close) int path_fd = openat(dir_fd, path, O_PATH | O_CLOEXEC);
+
+	return reopen_if_regular(path_fd);
+}
+
+int open_regular_in_root(int root_fd, const char *path)
+{
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
+		                .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
+	scoped(close) int path_fd = syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+
+	/* Before Linux 5.6 a link can lead out of the root. Callers check what they get in any case. */
+	if (path_fd < 0 && errno == ENOSYS)
+		return open_regular_at(root_fd, path + (path[0] == '/'));
+	return reopen_if_regular(path_fd);
+}

@@ -1,0 +1,24 @@
+/* Whole reads and writes, and wary opens. All return a negative errno on failure. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+
+/* Exactly `size` bytes, or -ERANGE if the file ends first. */
+int read_exactly_at(int fd, void *bytes, size_t size, uint64_t offset);
+int write_all(int fd, const void *bytes, size_t size);
+
+/* Appends all that is left to read. Past `limit` bytes: -EFBIG, with the first `limit` appended. */
+int read_to_end(int fd, size_t limit, struct buffer *out);
+int read_file_at(int dir_fd, const char *path, size_t limit, struct buffer *out);
+
+/*
+ * Opens someone else's file for reading and returns the descriptor. Anything but a regular file is
+ * refused with -ENODEV before it is opened, as opening a device or a FIFO has effects of its own.
+ */
+int open_regular_at(int dir_fd, const char *path);
+
+/* The same, with the path and its symbolic links resolved as if `root_fd` were the root. */
+int open_regular_in_root(int root_fd, const char *path);

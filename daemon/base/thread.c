@@ -1,0 +1,16 @@
+#include "base/thread.h"
+
+#include <signal.h>
+
+int thread_start(const char *name, void *(*run)(void *argument), void *argument, pthread_t *ret)
+{
+	sigset_t all, previous;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &previous);
+	int r = -pthread_create(ret, NULL, run, argument);
+	pthread_sigmask(SIG_SETMASK, &previous, NULL);
+	if (r == 0)
+		pthread_setname_np(*ret, name);
+	return r;
+}

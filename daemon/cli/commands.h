@@ -1,0 +1,25 @@
+/* The commands. Each gets its own name as argv[0] and returns the exit status. */
+#pragma once
+
+#include <stdlib.h>
+
+#include "base/log.h"
+
+#define EVERPROF_VERSION "0.1.0"
+#define DEFAULT_STORE_DIR "/var/lib/everprof"
+
+enum {
+	EXIT_USAGE = 2,
+	EXIT_REGRESSION = 3,
+	/* When everprof runs a command, the lower numbers are that command's. */
+	EXIT_OWN_FAILURE = 125,
+	EXIT_NOT_EXECUTABLE = 126,
+	EXIT_NOT_FOUND = 127,
+};
+
+/* Logs the error and returns the status. */
+static inline int command_fail(int status, const struct error *err)
+{
+	log_error("%s", err->message);
+	return status;
+}

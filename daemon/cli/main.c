@@ -1,0 +1,51 @@
+#include <stdio.h>
+
+#include "base/text.h"
+#include "cli/commands.h"
+
+struct command {
+	const char *name;
+	int (*run)(int argc, char **argv);
+	const char *summary; /* NULL for a command that only everprof itself runs */
+};
+
+static const struct command commands[] = {
+	{ 0 },
+};
+
+static void print_usage(FILE *out)
+{
+	fprintf(out, "Usage: everprof COMMAND [OPTIONS]\n\nA continuous profiler for Linux.\n\nCommands:\n");
+	for (const struct command *command = commands; command->name; command++)
+		if (command->summary)
+			fprintf(out, "  %-8s %s\n", command->name, command->summary);
+	fprintf(out, "\n'everprof COMMAND --help' lists a command's options.\n");
+}
+
+static int run_command(int argc, char **argv)
+{
+	for (const struct command *command = commands; command->name; command++)
+		if (text_equal(command->name, argv[0]))
+			return command->run(argc, argv);
+	log_error("unknown command '%s'; 'everprof --help' lists them", argv[0]);
+	return EXIT_USAGE;
+}
+
+int main(int argc, char **argv)
+{
+	if (argc < 2) {
+		print_usage(stderr);
+		return EXIT_USAGE;
+	}
+	if (text_equal(argv[1], "--version") || text_equal(argv[1], "version")) {
+		printf("everprof %s\n", EVERPROF_VERSION);
+		return EXIT_SUCCESS;
+	}
+	if (text_equal(argv[1], "help") && argc > 2)
+		return run_command(2, (char *[]){ argv[2], "--help", NULL });
+	if (text_equal(argv[1], "--help") || text_equal(argv[1], "-h") || text_equal(argv[1], "help")) {
+		print_usage(stdout);
+		return EXIT_SUCCESS;
+	}
+	return run_command(argc - 1, argv + 1);
+}

@@ -1,0 +1,40 @@
+/* Where results go: -o and --format. */
+#pragma once
+
+#include "cli/options.h"
+#include "profile/batch.h"
+
+struct output_settings {
+	struct text_list paths;
+	const char *format; /* NULL: by each path's extension */
+};
+
+void output_settings_done(struct output_settings *settings);
+
+/* -o, --format and --json, for a struct output_settings. */
+extern const struct option output_options[];
+
+struct outputs;
+
+/*
+ * Expands the paths and makes sure that each can be written, changing none of them. Without -o
+ * the result goes to `default_path`, and an earlier file there becomes .old. -EINVAL is wrong usage.
+ */
+int outputs_new(const struct output_settings *settings, const char *default_path, struct outputs **ret,
+                struct error *err);
+void outputs_free(struct outputs *outputs);
+DEFINE_SCOPED(struct outputs *, outputs_free)
+
+/* Whether a path ends in a slash, and so gets a file for each process. */
+bool outputs_want_processes(const struct outputs *outputs);
+
+/*
+ * Replaces each file with a complete one, and goes on after a failure. `processes` may be NULL
+ * unless it is wanted. A checkpoint is an early result that a later call replaces: it skips
+ * standard output, pipes and devices.
+ */
+int outputs_write(struct outputs *outputs, const struct profile *merged,
+                  const struct profile_batch *processes, bool checkpoint, struct error *err);
+
+/* The expanded paths, separated by commas. */
+const char *outputs_describe(const struct outputs *outputs);

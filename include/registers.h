@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* A thread's user registers, indexed by their DWARF numbers. */
+#pragma once
+
+#include <linux/types.h>
+
+#if defined(__x86_64__) || defined(__TARGET_ARCH_x86)
+#include "registers_x86_64.h"
+#else
+#error "everprof does not support this architecture"
+#endif
+
+struct user_registers {
+	__u64 values[REGISTER_COUNT];
+};

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+
+enum register_number {
+	REGISTER_RAX,
+	REGISTER_RDX,
+	REGISTER_RCX,
+	REGISTER_RBX,
+	REGISTER_RSI,
+	REGISTER_RDI,
+	REGISTER_RBP,
+	REGISTER_RSP,
+	REGISTER_R8,
+	REGISTER_R9,
+	REGISTER_R10,
+	REGISTER_R11,
+	REGISTER_R12,
+	REGISTER_R13,
+	REGISTER_R14,
+	REGISTER_R15,
+	REGISTER_RIP,
+	REGISTER_COUNT,
+
+	REGISTER_FP = REGISTER_RBP,
+	REGISTER_SP = REGISTER_RSP,
+	REGISTER_PC = REGISTER_RIP,
+};
+
+/* Below the stack pointer, this much still belongs to the running function. */
+enum {
+	RED_ZONE_BYTES = 128
+};

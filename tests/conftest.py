@@ -1,0 +1,19 @@
+import pytest
+
+from support.everprof import PROGRAMS, run
+
+
+@pytest.fixture(scope="session")
+def build(tmp_path_factory):
+    """build("spin.c", "-static") compiles tests/programs/spin.c once, by default without frame pointers."""
+    built = {}
+
+    def compile_once(source, *flags, compiler="gcc", name=None):
+        key = source, flags, compiler, name
+        if key not in built:
+            path = tmp_path_factory.mktemp("program") / (name or source.split(".")[0])
+            run(compiler, "-O2", "-D_GNU_SOURCE", "-pthread", "-o", path, PROGRAMS / source, *flags)
+            built[key] = path
+        return built[key]
+
+    return compile_once

@@ -1,0 +1,72 @@
+# Tests and linters. Included by the Makefile.
+
+UNIT_SOURCES := $(sort $(shell find tests/unit -name 'test_*.c'))
+UNIT_SUPPORT := $(sort $(shell find tests/unit -name '*.c' ! -name 'test_*'))
+TOOL_SOURCES := $(wildcard tests/tools/*.c)
+UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
+TEST_TOOLS := $(TOOL_SOURCES:%.c=$(BUILD)/%)
+TEST_SOURCES := $(UNIT_SOURCES) $(UNIT_SUPPORT) $(TOOL_SOURCES)
+PYTEST = EVERPROF_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -c tests/pytest.ini
+
+C_FILES = $(shell find bpf daemon include tests -name '*.[ch]' -o -name '*.cc')
+SHELL_FILES = $(shell grep -rlE '^\#!.*[/ ](ba)?sh$$' .ci packaging tests)
+LINT_TOOLS ?= $(BUILD)/lint-tools
+RUFF = $(LINT_TOOLS)/bin/ruff --config tests/ruff.toml
+
+.PHONY: test test-programs test-sanitize test-guest lint lint-c lint-scripts format
+
+$(BUILD)/tests/%.o: SOURCE_FLAGS += -Itests/unit
+
+$(BUILD)/tests/libsupport.a: $(UNIT_SUPPORT:%.c=$(BUILD)/%.o)
+	@rm -f $@
+	@$(AR) qcs $@ $^
+
+$(UNIT_TESTS) $(TEST_TOOLS): %: %.o $(BUILD)/tests/libsupport.a $(BUILD)/libeverprof.a
+	@$(LINK) -o $@ $^ $(LIBRARIES) -lcmocka
+
+test-programs: all $(UNIT_TESTS) $(TEST_TOOLS)
+
+test:
+	@packaging/install-packages build test
+	@$(MAKE) --no-print-directory -j$(JOBS) test-programs
+	@$(PYTEST) tests/unit tests/e2e $(ARGS)
+
+test-sanitize:
+	@$(MAKE) --no-print-directory $(SANITIZED) test
+
+test-guest:
+	@packaging/install-packages build test guest
+	@$(MAKE) --no-print-directory -j$(JOBS) all
+	@$(PYTEST) tests/guest $(ARGS)
+
+$(LINT_TOOLS)/bin/ruff:
+	$(PYTHON) -m venv $(LINT_TOOLS)
+	$(LINT_TOOLS)/bin/pip install --quiet ruff==0.14.0
+
+lint:
+	@packaging/install-packages build test lint
+	@$(MAKE) --no-print-directory -k -j$(JOBS) lint-c lint-scripts
+
+lint-c: $(patsubst %.c,$(BUILD)/%.tidy,$(SOURCES) $(TEST_SOURCES) $(wildcard bpf/*.c))
+	@$(CLANG_FORMAT) --dry-run -Werror $(C_FILES)
+
+# The object stands in for the headers that the source includes.
+$(BUILD)/%.tidy: %.c $(BUILD)/%.o .clang-tidy
+	@$(CLANG_TIDY) --quiet $< -- $(SOURCE_FLAGS) -Itests/unit $(WARNINGS) -Werror 2>/dev/null
+	@touch $@
+
+$(BUILD)/bpf/%.bpf.tidy: bpf/%.bpf.c $(BUILD)/generated/%.skel.h .clang-tidy
+	@mkdir -p $(@D)
+	@$(CLANG_TIDY) --quiet --header-filter='^(bpf|include)/' $< -- $(BPF_FLAGS) -g -Wall -Werror 2>/dev/null
+	@touch $@
+
+lint-scripts: $(LINT_TOOLS)/bin/ruff
+	shellcheck $(SHELL_FILES)
+	$(RUFF) check tests
+	$(RUFF) format --check tests
+
+format: $(LINT_TOOLS)/bin/ruff
+	@$(CLANG_FORMAT) -i $(C_FILES)
+	$(RUFF) format tests
+
+-include $(TEST_SOURCES:%.c=$(BUILD)/%.d)
