@@ -1,0 +1,34 @@
+/* Which of a store's profiles and samples are meant. All zeros selects everything. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/array.h"
+#include "base/error.h"
+
+struct matcher {
+	char *key;
+	char *value;
+	bool negated;
+	void *pattern; /* compiled, for =~ and !~ */
+};
+
+struct selection {
+	int64_t from_ns, to_ns; /* profiles that start in [from, to); 0 leaves that side open */
+	const char *types;      /* borrowed: "cpu" or "cpu,wall"; NULL for all */
+	ARRAY(struct matcher) matchers;
+};
+
+void selection_done(struct selection *selection);
+
+/*
+ * Adds KEY=VALUE, KEY!=VALUE, KEY=~PATTERN or KEY!~PATTERN, or returns -EINVAL. A pattern must match
+ * the whole value. KEY is the profile's label if there is one, else the sample's; a missing label
+ * has the empty value.
+ */
+int selection_add_matcher(struct selection *selection, const char *text, struct error *err);
+
+bool selection_has_type(const struct selection *selection, const char *type);
+bool selection_has_time(const struct selection *selection, int64_t time_ns);
+bool matcher_accepts(const struct matcher *matcher, const char *value);
