@@ -1,0 +1,75 @@
+#include "view/summary.h"
+
+#include "base/arith.h"
+#include "view/ranking.h"
+#include "view/text_table.h"
+
+struct summary {
+	struct groups groups;
+	struct ranking ranking;
+	struct measure measure;
+	struct tally total;
+	struct text_table table;
+	size_t shown;
+};
+
+static void summary_done(struct summary *summary)
+{
+	groups_done(&summary->groups);
+	ranking_done(&summary->ranking);
+	text_table_done(&summary->table);
+}
+
+static void add_row(struct summary *summary, const struct ranking_row *row)
+{
+	text_table_tally(&summary->table, row->self, summary->total, summary->measure.unit);
+	text_table_tally(&summary->table, row->total, summary->total, summary->measure.unit);
+	text_table_group(&summary->table, "", groups_get(&summary->groups, row->group));
+	summary->shown++;
+}
+
+/* A function above nearly every sample, such as `_start`, tells nothing about where the time went. */
+static bool is_on_trunk(const struct summary *summary, const struct ranking_row *row)
+{
+	return tally_share(row->total, summary->total).fraction > 0.9;
+}
+
+static void add_rows(struct summary *summary, size_t rows)
+{
+	struct ranking *ranking = &summary->ranking;
+
+	ranking_sort(ranking, &summary->groups, ORDER_SELF);
+	while (summary->shown < min(rows, ranking->count) && ranking->items[summary->shown].self.value)
+		add_row(summary, &ranking->items[summary->shown]);
+
+	struct ranking rest = { ranking->items + summary->shown, ranking->count - summary->shown };
+	size_t most = summary->shown + rows / 2;
+	ranking_sort(&rest, &summary->groups, ORDER_TOTAL);
+	array_each(row, &rest)
+		if (summary->shown < most && !is_on_trunk(summary, row))
+			add_row(summary, row);
+}
+
+int summary_print_top_functions(FILE *out, const struct profile *profile, size_t rows)
+{
+	struct terminal terminal = terminal_of(out);
+	scoped_value(summary_done) struct summary summary = { .table.terminal = &terminal };
+
+	if (!profile->type_count || !profile_sample_count(profile))
+		return 0;
+	summary.measure = measure_of(profile, measure_default_type(profile));
+	summary.total = measure_total(&summary.measure, profile);
+	if (ranking_add(&summary.ranking, &summary.groups, profile, &summary.measure) < 0)
+		return -ENOMEM;
+
+	text_table_tally_columns(&summary.table, "Self");
+	text_table_tally_columns(&summary.table, "Total");
+	text_table_group_columns(&summary.table, summary.groups.grouping);
+	add_rows(&summary, rows);
+
+	int r = text_table_print(&summary.table);
+	if (r == 0 && summary.shown < summary.ranking.count)
+		terminal_line(&terminal, STYLE_DIM, " %zu more functions: everprof report --limit 0",
+		              summary.ranking.count - summary.shown);
+	return r;
+}

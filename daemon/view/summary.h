@@ -1,0 +1,12 @@
+/* The short Self/Total table with which a recording ends. */
+#pragma once
+
+#include <stdio.h>
+
+#include "profile/profile.h"
+
+/*
+ * Prints the `rows` functions with the most self time by the default sample type, then a few more
+ * by total time, and says how many are left. An empty profile prints nothing. Returns 0 or -ENOMEM.
+ */
+int summary_print_top_functions(FILE *out, const struct profile *profile, size_t rows);
