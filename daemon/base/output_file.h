@@ -1,8 +1,8 @@
 /*
  * Files that a user asked for. A regular file is replaced in one step, and only by a complete one.
  * A new file is private, and under sudo it belongs to the calling user. "-" is standard output;
- * it, devices and FIFOs are written in place. A symbolic link is followed only if the caller or
- * root owns it, as anyone else's may have been planted.
+ * it, devices and FIFOs are written in place. A symbolic link or a FIFO that someone else may have
+ * planted is refused: see base/output_place.h.
  */
 #pragma once
 

@@ -19,6 +19,7 @@ struct outputs;
 /*
  * Expands the paths and makes sure that each can be written, changing none of them. Without -o
  * the result goes to `default_path`, and an earlier file there becomes .old. -EINVAL is wrong usage.
+ * A path without a known extension gets text if `default_path` is "-", and pprof otherwise.
  */
 int outputs_new(const struct output_settings *settings, const char *default_path, struct outputs **ret,
                 struct error *err);
@@ -38,3 +39,13 @@ int outputs_write(struct outputs *outputs, const struct profile *merged,
 
 /* The expanded paths, separated by commas. */
 const char *outputs_describe(const struct outputs *outputs);
+
+/*
+ * Has `print` make the text and JSON outputs, in place of the usual report. For standard output it
+ * gets stdout itself, so that it can see the terminal.
+ */
+typedef int output_printer(FILE *out, bool json, void *context, struct error *err);
+void outputs_set_printer(struct outputs *outputs, output_printer *print, void *context);
+
+/* Whether some output is neither text nor JSON. If none is and there is a printer, `merged` may be NULL. */
+bool outputs_want_profile(const struct outputs *outputs);

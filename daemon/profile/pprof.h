@@ -9,6 +9,14 @@
 #define PPROF_MAX_BYTES (256 * MIB)
 #define PPROF_MAX_MEMORY_BYTES GIB
 
+/* And on its parts. Inlined calls count as frames. */
+enum {
+	PPROF_MAX_RECORDS = 20000000,
+	PPROF_MAX_RECORD_BYTES = MIB,
+	PPROF_MAX_DEPTH = 65536,
+	PPROF_MAX_FRAMES = 250000000,
+};
+
 enum pprof_compression {
 	PPROF_BARE,
 	PPROF_GZIP_FAST, /* for the network */
@@ -23,7 +31,7 @@ int pprof_encode(const struct profile *profile, enum pprof_compression compressi
                  struct error *err);
 
 /*
- * Reads any producer's profile: protobuf, or the binary CPU format of gperftools, with or without
+ * Reads any producer's profile: protobuf, or the older formats of gperftools, with or without
  * gzip. The result has at least one sample type. -EBADMSG: empty, truncated or foreign. -EFBIG:
  * over a limit.
  */

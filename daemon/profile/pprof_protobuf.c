@@ -1,0 +1,405 @@
+/*
+ * Reads pprof's protobuf. Records may come in any order, so there is one pass for each level of
+ * reference. Only one record is unpacked at a time, which bounds the memory that a file can claim.
+ */
+#include <inttypes.h>
+
+#include "base/map.h"
+#include "base/text.h"
+#include "pprof.pb-c.h"
+#include "profile/pprof_readers.h"
+
+enum {
+	MAX_COMMENTS = 1000 /* later ones are left out */
+};
+
+struct placement {
+	uint32_t mapping;
+	uint64_t start;
+};
+
+struct decoder {
+	struct profile *profile;
+	struct error *err;
+	ARRAY(uint32_t) strings;
+	ARRAY(struct placement) placements;
+	struct map mappings;             /* from the file's IDs to placements, counted from 1 */
+	struct map functions, locations; /* from the file's IDs to the profile's */
+	uint64_t frame_count;            /* of all samples, inlined calls included */
+	bool bad_reference;              /* sticky */
+
+	/* Room for the parts of one record. */
+	struct buffer text;
+	ARRAY(uint32_t) stack;
+	ARRAY(struct profile_line) lines;
+	ARRAY(struct profile_label) labels;
+};
+
+/* One field of the outer message. */
+struct field {
+	uint64_t number;
+	bool is_bytes;
+	struct cursor content; /* of a number: its varint */
+};
+
+static void decoder_done(struct decoder *decoder)
+{
+	array_done(&decoder->strings);
+	array_done(&decoder->placements);
+	map_done(&decoder->mappings);
+	map_done(&decoder->functions);
+	map_done(&decoder->locations);
+	buffer_done(&decoder->text);
+	array_done(&decoder->stack);
+	array_done(&decoder->lines);
+	array_done(&decoder->labels);
+}
+
+static int damaged(struct decoder *decoder, const char *cause)
+{
+	return error_set(decoder->err, -EBADMSG, "not a valid pprof profile: %s", cause);
+}
+
+static int over_limit(struct decoder *decoder, uint64_t limit, const char *of_what)
+{
+	return error_set(decoder->err, -EFBIG, "it passes the limit of %" PRIu64 " %s", limit, of_what);
+}
+
+static uint32_t string_at(struct decoder *decoder, uint64_t index)
+{
+	decoder->bad_reference |= index >= decoder->strings.count;
+	return index < decoder->strings.count ? decoder->strings.items[index] : 0;
+}
+
+static uint32_t resolve(struct decoder *decoder, const struct map *ids, uint64_t file_id)
+{
+	uint32_t id = (uintptr_t)map_get(ids, file_id);
+
+	decoder->bad_reference |= !id;
+	return id;
+}
+
+static int define(struct decoder *decoder, struct map *ids, uint64_t file_id, uint32_t id)
+{
+	if (!file_id || map_get(ids, file_id))
+		return damaged(decoder, "an ID is 0 or is used twice");
+	return !id || map_put(ids, file_id, (void *)(uintptr_t)id) < 0 ? error_no_memory(decoder->err) : 0;
+}
+
+static uint32_t line_number(int64_t number)
+{
+	return number < 0 || number > UINT32_MAX ? 0 : number;
+}
+
+static int read_string(struct decoder *decoder, struct cursor content)
+{
+	struct buffer *text = &decoder->text;
+
+	if (!decoder->strings.count && content.left)
+		return damaged(decoder, "the first string is not empty");
+	buffer_truncate(text, 0);
+	buffer_append(text, content.next, content.left);
+	for (size_t i = 0; i < text->size; i++)
+		text->bytes[i] = text->bytes[i] ?: '?';
+
+	uint32_t id = profile_add_string(decoder->profile, buffer_text(text));
+	return text->failed || array_push(&decoder->strings, id) < 0 ? error_no_memory(decoder->err) : 0;
+}
+
+static int read_time(struct decoder *decoder, struct cursor content)
+{
+	if (decoder->profile->time_ns)
+		return damaged(decoder,
+		               "it is several profiles joined together; keep them in separate files");
+	decoder->profile->time_ns = cursor_uleb128(&content);
+	return 0;
+}
+
+static int read_duration(struct decoder *decoder, struct cursor content)
+{
+	decoder->profile->duration_ns = max((int64_t)cursor_uleb128(&content), INT64_C(0));
+	return 0;
+}
+
+static int read_period(struct decoder *decoder, struct cursor content)
+{
+	decoder->profile->period = max((int64_t)cursor_uleb128(&content), INT64_C(0));
+	return 0;
+}
+
+static int read_default_type(struct decoder *decoder, struct cursor content)
+{
+	decoder->profile->default_type = string_at(decoder, cursor_uleb128(&content));
+	return 0;
+}
+
+static int read_comments(struct decoder *decoder, struct cursor content)
+{
+	struct profile *profile = decoder->profile;
+
+	while (content.left && profile->comments.count < MAX_COMMENTS) {
+		uint32_t id = string_at(decoder, cursor_uleb128(&content));
+
+		if (id && array_push(&profile->comments, id) < 0)
+			return error_no_memory(decoder->err);
+	}
+	return 0;
+}
+
+static struct value_type value_type_of(struct decoder *decoder, const Pprof__ValueType *record)
+{
+	return (struct value_type){ string_at(decoder, record->type_index),
+		                    string_at(decoder, record->unit_index) };
+}
+
+static int read_sample_type(struct decoder *decoder, const void *record)
+{
+	if (decoder->profile->type_count == PROFILE_MAX_VALUES)
+		return over_limit(decoder, PROFILE_MAX_VALUES, "sample types");
+	decoder->profile->types[decoder->profile->type_count++] = value_type_of(decoder, record);
+	return 0;
+}
+
+static int read_period_type(struct decoder *decoder, const void *record)
+{
+	decoder->profile->period_type = value_type_of(decoder, record);
+	return 0;
+}
+
+static int read_mapping(struct decoder *decoder, const void *message)
+{
+	const Pprof__Mapping *record = message;
+	struct profile_mapping mapping = {
+		.start = record->start,
+		.size = record->limit - record->start,
+		.file_offset = record->file_offset,
+		.path = string_at(decoder, record->path_index),
+		.build_id = string_at(decoder, record->build_id_index),
+		.flags = (record->has_functions ? MAPPING_HAS_FUNCTIONS : 0) |
+		         (record->has_filenames ? MAPPING_HAS_FILENAMES : 0) |
+		         (record->has_line_numbers ? MAPPING_HAS_LINE_NUMBERS : 0) |
+		         (record->has_inline_frames ? MAPPING_HAS_INLINE_FRAMES : 0),
+	};
+
+	if (!mapping.size && !mapping.path && !mapping.build_id)
+		return 0; /* a placeholder */
+
+	/* Equal mappings at other addresses become one, so keep where this one started. */
+	uint32_t id = profile_add_mapping(decoder->profile, &mapping);
+	if (array_push(&decoder->placements, (struct placement){ id, record->start }) < 0)
+		return error_no_memory(decoder->err);
+	return define(decoder, &decoder->mappings, record->id, decoder->placements.count);
+}
+
+static int read_function(struct decoder *decoder, const void *message)
+{
+	const Pprof__Function *record = message;
+	struct profile_function function = {
+		.name = string_at(decoder, record->name_index ?: record->system_name_index),
+		.system_name = string_at(decoder, record->system_name_index),
+		.file = string_at(decoder, record->file_index),
+		.start_line = line_number(record->start_line),
+	};
+
+	return define(decoder, &decoder->functions, record->id,
+	              profile_add_function(decoder->profile, &function));
+}
+
+/* pprof has no field for this. */
+static enum frame_kind guess_kind(const struct profile *profile, const struct profile_location *head,
+                                  const struct profile_line *lines)
+{
+	if (head->mapping) {
+		const char *path = profile_string(profile, profile_mapping(profile, head->mapping)->path);
+
+		return text_after(path, PROFILE_KERNEL_MAPPING) ? FRAME_KERNEL : FRAME_NATIVE;
+	}
+	if (head->offset || head->line_count != 1 || !lines[0].function)
+		return FRAME_NATIVE;
+
+	const char *name = profile_string(profile, profile_function(profile, lines[0].function)->name);
+	return name[0] == '[' && text_ends_with(name, "]") ? FRAME_MARKER : FRAME_NATIVE;
+}
+
+static int read_location(struct decoder *decoder, const void *message)
+{
+	const Pprof__Location *record = message;
+	size_t placed = (uintptr_t)map_get(&decoder->mappings, record->mapping_id);
+	struct placement place = placed ? decoder->placements.items[placed - 1] : (struct placement){ 0 };
+	struct profile_location head = {
+		.offset = record->address - place.start,
+		.mapping = place.mapping,
+		.line_count = record->n_lines,
+	};
+
+	if (record->n_lines > UINT16_MAX)
+		return over_limit(decoder, UINT16_MAX, "inlined calls at one address");
+	if (array_reserve(&decoder->lines, record->n_lines) < 0)
+		return error_no_memory(decoder->err);
+	for (size_t i = 0; i < record->n_lines; i++)
+		decoder->lines.items[i] = (struct profile_line){
+			.function = resolve(decoder, &decoder->functions, record->lines[i]->function_id),
+			.line = line_number(record->lines[i]->line),
+			.column = line_number(record->lines[i]->column),
+		};
+	head.kind = guess_kind(decoder->profile, &head, decoder->lines.items);
+	return define(decoder, &decoder->locations, record->id,
+	              profile_add_location(decoder->profile, head, decoder->lines.items));
+}
+
+static uint32_t read_labels(struct decoder *decoder, const Pprof__Sample *sample)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < sample->n_labels; i++) {
+		const Pprof__Label *record = sample->labels[i];
+		struct profile_label label = { .key = string_at(decoder, record->key_index),
+			                       .text = string_at(decoder, record->text_index) };
+
+		if (!label.key || (!label.text && !record->number && !record->unit_index))
+			continue;
+		if (!label.text) {
+			label.number = record->number;
+			label.unit = string_at(decoder, record->unit_index);
+		}
+		if (!label.number && label.unit == label.key)
+			label.unit = 0; /* it was there to keep the 0 */
+		decoder->labels.items[count++] = label;
+	}
+	return profile_add_labels(decoder->profile, decoder->labels.items, count);
+}
+
+static int read_sample(struct decoder *decoder, const void *message)
+{
+	const Pprof__Sample *record = message;
+	struct profile *profile = decoder->profile;
+	uint64_t depth = 0;
+
+	if (!record->n_values || record->n_values != profile->type_count)
+		return damaged(decoder, "a sample does not have one value for each sample type");
+	if (array_reserve(&decoder->stack, record->n_location_ids) < 0 ||
+	    array_reserve(&decoder->labels, record->n_labels) < 0)
+		return error_no_memory(decoder->err);
+	for (size_t i = 0; i < record->n_location_ids; i++) {
+		uint32_t id = resolve(decoder, &decoder->locations, record->location_ids[i]);
+
+		decoder->stack.items[i] = id;
+		depth += id ? profile_location(profile, id)->line_count ?: 1 : 0;
+	}
+	decoder->frame_count += depth;
+	if (depth > PPROF_MAX_DEPTH)
+		return over_limit(decoder, PPROF_MAX_DEPTH, "frames in a stack");
+	if (decoder->frame_count > PPROF_MAX_FRAMES)
+		return over_limit(decoder, PPROF_MAX_FRAMES, "frames in all");
+
+	struct profile_sample sample = {
+		.stack = profile_add_stack(profile, decoder->stack.items, record->n_location_ids),
+		.labels = read_labels(decoder, record),
+	};
+	profile_add_sample(profile, sample, record->values);
+	return 0;
+}
+
+enum pass {
+	PASS_STRINGS = 1,
+	PASS_TABLES,
+	PASS_LOCATIONS,
+	PASS_SAMPLES,
+};
+
+static const struct field_reader {
+	enum pass pass;
+	int (*read_plain)(struct decoder *decoder, struct cursor content);
+	int (*read_record)(struct decoder *decoder, const void *record);
+	const ProtobufCMessageDescriptor *descriptor;
+} readers[] = {
+	[PPROF__FIELD__STRING] = { PASS_STRINGS, read_string },
+	[PPROF__FIELD__TIME_NS] = { PASS_STRINGS, read_time },
+	[PPROF__FIELD__DURATION_NS] = { PASS_STRINGS, read_duration },
+	[PPROF__FIELD__PERIOD] = { PASS_STRINGS, read_period },
+	[PPROF__FIELD__COMMENT_INDEX] = { PASS_TABLES, read_comments },
+	[PPROF__FIELD__DEFAULT_TYPE_INDEX] = { PASS_TABLES, read_default_type },
+	[PPROF__FIELD__SAMPLE_TYPE] = { PASS_TABLES, NULL, read_sample_type, &pprof__value_type__descriptor },
+	[PPROF__FIELD__PERIOD_TYPE] = { PASS_TABLES, NULL, read_period_type, &pprof__value_type__descriptor },
+	[PPROF__FIELD__MAPPING] = { PASS_TABLES, NULL, read_mapping, &pprof__mapping__descriptor },
+	[PPROF__FIELD__FUNCTION] = { PASS_TABLES, NULL, read_function, &pprof__function__descriptor },
+	[PPROF__FIELD__LOCATION] = { PASS_LOCATIONS, NULL, read_location, &pprof__location__descriptor },
+	[PPROF__FIELD__SAMPLE] = { PASS_SAMPLES, NULL, read_sample, &pprof__sample__descriptor },
+};
+
+static int next_field(struct decoder *decoder, struct cursor *input, struct field *ret)
+{
+	uint64_t tag = cursor_uleb128(input), wire_type = tag & 7;
+	struct cursor start = *input;
+
+	*ret = (struct field){ .number = tag >> 3 };
+	if (wire_type == PROTOBUF_C_WIRE_TYPE_VARINT && ret->number) {
+		cursor_uleb128(input);
+		ret->content = cursor_split(&start, start.left - input->left);
+	} else if (wire_type == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED && ret->number) {
+		ret->is_bytes = true;
+		ret->content = cursor_split(input, cursor_uleb128(input));
+	} else if (!input->overrun) {
+		return error_set(decoder->err, -EBADMSG, "not a pprof profile");
+	}
+	return input->overrun ? error_set(decoder->err, -EBADMSG, "it is truncated, or not a pprof profile")
+	                      : 0;
+}
+
+static int read_field(struct decoder *decoder, const struct field_reader *reader, const struct field *field)
+{
+	if (field->content.left > PPROF_MAX_RECORD_BYTES)
+		return over_limit(decoder, PPROF_MAX_RECORD_BYTES, "bytes in a record");
+	if (reader->read_plain)
+		return reader->read_plain(decoder, field->content);
+
+	ProtobufCMessage *record =
+		protobuf_c_message_unpack(reader->descriptor, NULL, field->content.left, field->content.next);
+	int r = record && field->is_bytes ? reader->read_record(decoder, record)
+	                                  : damaged(decoder, "a record is malformed");
+	if (record)
+		protobuf_c_message_free_unpacked(record, NULL);
+	return r;
+}
+
+static int check_progress(struct decoder *decoder)
+{
+	size_t slots = decoder->mappings.capacity + decoder->functions.capacity + decoder->locations.capacity;
+	size_t own_bytes = slots * sizeof(struct map_slot) + decoder->strings.capacity * sizeof(uint32_t) +
+	                   decoder->placements.capacity * sizeof(struct placement);
+
+	if (decoder->bad_reference)
+		return damaged(decoder, "it refers to a string, function or location that it does not hold");
+	return pprof_check_memory(decoder->profile, own_bytes, decoder->err);
+}
+
+static int run_pass(struct decoder *decoder, struct cursor input, enum pass pass)
+{
+	for (uint64_t count = 1; input.left; count++) {
+		struct field field;
+		int r = count > PPROF_MAX_RECORDS ? over_limit(decoder, PPROF_MAX_RECORDS, "records")
+		                                  : next_field(decoder, &input, &field);
+		if (r < 0)
+			return r;
+		if (field.number >= COUNT_OF(readers) || readers[field.number].pass != pass)
+			continue;
+		r = read_field(decoder, &readers[field.number], &field) ?: check_progress(decoder);
+		if (r < 0)
+			return r;
+	}
+	return 0;
+}
+
+int pprof_read_protobuf(struct cursor input, struct profile *profile, struct error *err)
+{
+	scoped_value(decoder_done) struct decoder decoder = { .profile = profile, .err = err };
+
+	for (enum pass pass = PASS_STRINGS; pass <= PASS_SAMPLES; pass++) {
+		int r = run_pass(&decoder, input, pass);
+		if (r < 0)
+			return r;
+		if (!decoder.strings.count)
+			return error_set(err, -EBADMSG, "it is truncated, or not a pprof profile");
+	}
+	return profile->type_count ? 0 : damaged(&decoder, "it has no sample type");
+}
