@@ -13,6 +13,7 @@
 
 #include "base/error.h"
 #include "base/scope.h"
+#include "object/frame_rule.h"
 #include "object/source.h"
 
 struct object;
@@ -25,6 +26,11 @@ struct object_segment {
 
 struct file_range {
 	uint64_t offset, size;
+};
+
+/* ELF addresses; the end is past the last byte. */
+struct function_extent {
+	uint64_t start, end;
 };
 
 /*
@@ -50,6 +56,18 @@ int object_bias(const struct object *object, uint64_t start, uint64_t size, uint
 
 /* The executable segment that holds an address, or NULL. */
 const struct object_segment *object_code_segment(const struct object *object, uint64_t elf_address);
+
+/* Where a program starts to run, as an ELF address. In a library it may mean nothing. */
+uint64_t object_entry(const struct object *object);
+
+/*
+ * Look an address up in .eh_frame, then in .debug_frame. They fail with -ENOENT if neither covers
+ * it, -EBADMSG if the data is damaged, or as source_fetch() does. The extent is set as soon as known.
+ */
+int object_find_function(const struct object *object, const struct source *source, uint64_t elf_address,
+                         struct function_extent *extent);
+int object_find_rule(const struct object *object, const struct source *source, uint64_t elf_address,
+                     struct function_extent *extent, struct frame_rule *ret);
 
 /* The parts of the file that unwinding reads most, for reading ahead. Returns how many. */
 enum {

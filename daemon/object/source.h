@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <errno.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -20,6 +21,14 @@ struct source {
 static inline int source_read(const struct source *source, uint64_t offset, void *bytes, size_t size)
 {
 	return source->read(source, offset, bytes, size);
+}
+
+/* For callers whose own error codes must not be mixed up with a source's: returns 0, -EAGAIN or -EIO. */
+static inline int source_fetch(const struct source *source, uint64_t offset, void *bytes, size_t size)
+{
+	int r = source_read(source, offset, bytes, size);
+
+	return r == 0 || r == -EAGAIN ? r : -EIO;
 }
 
 /* Part of a file. The descriptor is borrowed. */

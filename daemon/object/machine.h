@@ -1,0 +1,8 @@
+/* What the ELF ABI says about the processor that we are built for. */
+#pragma once
+
+#if defined(__x86_64__)
+#include "object/machine_x86_64.h"
+#else
+#error "everprof does not support this architecture"
+#endif

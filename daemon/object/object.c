@@ -1,0 +1,182 @@
+#include "object/object.h"
+
+#include <sys/stat.h>
+
+#include "base/arith.h"
+#include "object/cfi_program.h"
+#include "object/cfi_table.h"
+#include "object/elf_headers.h"
+#include "object/segments.h"
+
+struct object {
+	struct segments segments;
+	uint64_t entry;
+	struct cfi_table eh_frame, debug_frame;
+	const char *damage;
+	char build_id[2 * MAX_BUILD_ID_BYTES + 1];
+};
+
+/* Damage is noted and passed over; other errors stand. */
+static int tolerate_damage(struct object *object, int r, const char *damage)
+{
+	if (r != -EBADMSG)
+		return r;
+	if (!object->damage)
+		object->damage = damage;
+	return 0;
+}
+
+static int load_unwind_tables(struct object *object, const struct elf_headers *headers,
+                              const struct source *source)
+{
+	int r = cfi_table_init_eh_frame(&object->eh_frame, headers, &object->segments, source);
+
+	r = tolerate_damage(object, r, "its .eh_frame is damaged or too large");
+	if (r < 0)
+		return r;
+	r = cfi_table_init_debug_frame(&object->debug_frame, headers, &object->segments, source);
+	return tolerate_damage(object, r, "its .debug_frame is damaged or too large");
+}
+
+static int load(struct object *object, const struct source *source, struct error *err)
+{
+	scoped_value(elf_headers_done) struct elf_headers headers = { 0 };
+	int r = elf_headers_read(&headers, source, err);
+
+	if (r < 0)
+		return r;
+	if (segments_init(&object->segments, &headers, source->size) < 0)
+		return error_no_memory(err);
+	if (object->segments.are_cut_short)
+		object->damage = "it is cut short";
+	else if (headers.sections_are_damaged)
+		object->damage = "its section headers are damaged";
+	object->entry = headers.file.e_entry;
+	elf_headers_build_id(&headers, source, object->build_id);
+
+	r = load_unwind_tables(object, &headers, source);
+	return r < 0 ? error_code(err, r, "reading the unwind tables") : 0;
+}
+
+int object_new(int fd, uint64_t base, struct object **ret, struct error *err)
+{
+	struct stat status;
+
+	if (fstat(fd, &status) < 0)
+		return error_errno(err, "finding the file's size");
+	if (base > (uint64_t)status.st_size)
+		return error_set(err, -ENOEXEC, "not an ELF file");
+	scoped(object_free) struct object *object = calloc(1, sizeof(*object));
+	if (!object)
+		return error_no_memory(err);
+
+	struct file_source file = file_source_of(fd, base, status.st_size - base);
+	int r = load(object, &file.source, err);
+	if (r < 0)
+		return r;
+	*ret = take(object);
+	return 0;
+}
+
+void object_free(struct object *object)
+{
+	if (!object)
+		return;
+	segments_done(&object->segments);
+	cfi_table_done(&object->eh_frame);
+	cfi_table_done(&object->debug_frame);
+	free(object);
+}
+
+const char *object_build_id(const struct object *object)
+{
+	return object->build_id;
+}
+
+const char *object_damage(const struct object *object)
+{
+	return object->damage;
+}
+
+uint64_t object_entry(const struct object *object)
+{
+	return object->entry;
+}
+
+int object_bias(const struct object *object, uint64_t start, uint64_t size, uint64_t file_offset,
+                uint64_t *ret_bias)
+{
+	const struct object_segment *segment =
+		segments_choose(&object->segments, (struct file_range){ file_offset, size });
+
+	if (!segment)
+		return -ENOENT;
+	*ret_bias = start - file_offset + segment->file_offset - segment->elf_address;
+	return 0;
+}
+
+const struct object_segment *object_code_segment(const struct object *object, uint64_t elf_address)
+{
+	return segments_find_code(&object->segments, elf_address);
+}
+
+static int find_fde(const struct object *object, const struct source *source, uint64_t elf_address,
+                    struct fde *ret, const struct cfi_section **ret_section)
+{
+	int r = cfi_table_find(&object->eh_frame, source, elf_address, ret);
+
+	*ret_section = &object->eh_frame.section;
+	if (r != -ENOENT)
+		return r;
+	*ret_section = &object->debug_frame.section;
+	return cfi_table_find(&object->debug_frame, source, elf_address, ret);
+}
+
+int object_find_function(const struct object *object, const struct source *source, uint64_t elf_address,
+                         struct function_extent *extent)
+{
+	const struct cfi_section *section;
+	struct fde fde;
+	int r = find_fde(object, source, elf_address, &fde, &section);
+
+	if (r == 0)
+		*extent = fde.extent;
+	return r;
+}
+
+int object_find_rule(const struct object *object, const struct source *source, uint64_t elf_address,
+                     struct function_extent *extent, struct frame_rule *ret)
+{
+	const struct cfi_section *section;
+	struct fde fde;
+	int r = find_fde(object, source, elf_address, &fde, &section);
+
+	if (r < 0)
+		return r;
+	*extent = fde.extent;
+	return cfi_rule_at(section, source, &fde, elf_address, ret);
+}
+
+size_t object_unwind_ranges(const struct object *object, struct file_range ranges[OBJECT_MAX_UNWIND_RANGES])
+{
+	const struct file_range all[] = {
+		object->eh_frame.in_file,
+		object->eh_frame.section.range,
+		object->debug_frame.section.range,
+	};
+	size_t count = 0;
+
+	for (size_t i = 0; i < COUNT_OF(all); i++)
+		if (all[i].size)
+			ranges[count++] = all[i];
+	return count;
+}
+
+size_t object_memory_bytes(const struct object *object)
+{
+	size_t segments = object->segments.code.capacity + object->segments.data.capacity;
+	size_t entries = object->eh_frame.in_memory.capacity + object->debug_frame.in_memory.capacity;
+
+	return sizeof(*object) + segments * sizeof(struct object_segment) +
+	       entries * sizeof(struct cfi_entry);
+}

@@ -1,0 +1,45 @@
+/* What is known of a thread in one frame of its stack. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <string.h>
+
+#include "base/arith.h"
+#include "base/window.h"
+
+#include "registers.h"
+
+struct stack_copy {
+	const struct memory_window *windows;
+	size_t count;
+};
+
+struct frame_state {
+	uint64_t values[REGISTER_COUNT];
+	uint32_t known;      /* a bit for each register; the PC and the stack pointer always are */
+	bool is_interrupted; /* the PC is that of the next instruction to run, and not a return address */
+};
+
+/* The window that holds the word at an address, or NULL. */
+static inline const struct memory_window *stack_window_at(const struct stack_copy *stack, uint64_t address)
+{
+	for (size_t i = 0; i < stack->count; i++)
+		if (range_fits(address - stack->windows[i].address, sizeof(uint64_t), stack->windows[i].size))
+			return &stack->windows[i];
+	return NULL;
+}
+
+static inline bool stack_read(const struct stack_copy *stack, uint64_t address, uint64_t *ret)
+{
+	const struct memory_window *window = stack_window_at(stack, address);
+
+	if (window)
+		memcpy(ret, window->bytes + (address - window->address), sizeof(*ret));
+	return window;
+}
+
+static inline bool frame_state_knows(const struct frame_state *state, uint64_t number)
+{
+	return number < REGISTER_COUNT && state->known >> number & 1;
+}

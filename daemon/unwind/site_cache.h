@@ -1,0 +1,54 @@
+/* Remembers sites by object and address, in at most 4 MiB. */
+#pragma once
+
+#include "base/map.h"
+#include "unwind/site.h"
+
+enum {
+	SITE_CACHE_SET_BITS = 13,
+	SITE_CACHE_WAYS = 4,
+	SITE_CACHE_MAX_RULES = 8192,
+};
+
+struct site_key {
+	uint64_t object_id; /* never 0 */
+	uint64_t address;   /* with whatever else tells sites apart in the top bits */
+};
+
+struct cached_site {
+	struct site_key key;
+	uint64_t function_start : 56;
+	uint64_t kind : 8;
+	const struct frame_rule *rule;
+};
+
+/* All zeros is an empty cache. */
+struct site_cache {
+	struct cached_site sets[1 << SITE_CACHE_SET_BITS][SITE_CACHE_WAYS]; /* the newest first */
+	struct map rules; /* by their hash: a few thousand different ones serve all sites */
+};
+
+void site_cache_done(struct site_cache *cache);
+
+/* Copies the rule. May forget any other site, and free its rule. */
+void site_cache_put(struct site_cache *cache, struct site_key key, const struct site *site);
+
+static inline struct cached_site *site_cache_set(struct site_cache *cache, struct site_key key)
+{
+	const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);
+
+	return cache
+	        ->sets[(key.address + (key.object_id << 32)) * golden_ratio >> (64 - SITE_CACHE_SET_BITS)];
+}
+
+static inline bool site_cache_get(struct site_cache *cache, struct site_key key, struct site *ret)
+{
+	const struct cached_site *set = site_cache_set(cache, key);
+
+	for (const struct cached_site *way = set; way < set + SITE_CACHE_WAYS; way++)
+		if (way->key.address == key.address && way->key.object_id == key.object_id) {
+			*ret = (struct site){ way->kind, way->function_start, way->rule };
+			return true;
+		}
+	return false;
+}
