@@ -1,0 +1,37 @@
+#include "pipeline/counts.h"
+
+#include <inttypes.h>
+
+uint64_t sample_counts_dropped(const struct sample_counts *counts)
+{
+	return counts->dropped_ring_full + counts->dropped_in_kernel + counts->dropped_no_memory;
+}
+
+/* Rounds down, so that 100.0% means all. */
+static void describe_share(struct buffer *out, uint64_t part, uint64_t all, const char *what)
+{
+	uint64_t permille = part * 1000 / all;
+
+	buffer_printf(out, "%" PRIu64 ".%" PRIu64 "%% %s, ", permille / 10, permille % 10, what);
+}
+
+static void describe_count(struct buffer *out, uint64_t count, const char *what)
+{
+	if (count)
+		buffer_printf(out, "; %" PRIu64 " %s", count, what);
+}
+
+void sample_counts_describe(const struct sample_counts *counts, struct buffer *out)
+{
+	buffer_printf(out, "%" PRIu64 " samples taken: ", counts->taken);
+	if (counts->kept) {
+		describe_share(out, counts->whole, counts->kept, "whole");
+		describe_share(out, counts->named, counts->kept, "named");
+	}
+	buffer_printf(out, "%" PRIu64 " dropped", sample_counts_dropped(counts));
+	describe_count(out, counts->dropped_ring_full, "found the ring full (lower --frequency)");
+	describe_count(out, counts->dropped_in_kernel, "failed in the kernel");
+	describe_count(out, counts->dropped_no_memory, "found no memory");
+	describe_count(out, counts->shortened, "were shortened to keep up");
+	describe_count(out, counts->events_lost, "process events were lost");
+}

@@ -1,0 +1,23 @@
+/* Where every sample went. Once the pipeline has finished, taken = kept + the dropped_ counts. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/buffer.h"
+
+struct sample_counts {
+	uint64_t taken;
+	uint64_t kept; /* in a sealed profile */
+	uint64_t whole; /* of those kept: the stack reaches its thread's first frame */
+	uint64_t named; /* of those kept: the leaf has a function name */
+	uint64_t dropped_ring_full;
+	uint64_t dropped_in_kernel;
+	uint64_t dropped_no_memory;
+	uint64_t shortened; /* less of the stack was copied, to stay within the budget */
+	uint64_t events_lost;
+};
+
+uint64_t sample_counts_dropped(const struct sample_counts *counts);
+
+/* "4985 samples taken: 99.9% whole, 97.2% named, 0 dropped", with the reasons for any drops. */
+void sample_counts_describe(const struct sample_counts *counts, struct buffer *out);

@@ -1,0 +1,53 @@
+/*
+ * The loop that turns samples into profiles: capture, processes, unwinding, names, labels. It runs
+ * on the caller's thread, which it never blocks on a file, and hands over each sealed interval.
+ */
+#pragma once
+
+#include "capture/capture.h"
+#include "pipeline/counts.h"
+#include "pipeline/quality.h"
+#include "profile/batch.h"
+#include "symbol/symbolizer.h"
+
+enum profile_grouping {
+	GROUP_ALL, /* one profile an interval, even if it is empty */
+	GROUP_BY_PROCESS, /* labelled with comm alone */
+	GROUP_BY_LABELS, /* a labelled profile for each process; those that came and went share by labels */
+};
+
+struct pipeline_options {
+	struct capture_options capture; /* wants_labels follows from the grouping */
+	struct symbolizer_options symbols;
+	int64_t interval_ns;
+	enum profile_grouping grouping;
+	const struct labels *labels; /* may be NULL; profile labels with GROUP_BY_LABELS, else sample labels */
+	bool timeline; /* give each sample the label `timestamp` */
+	struct quality *quality; /* may be NULL; filled as intervals are sealed */
+
+	/* Takes the batch, and must not block. */
+	void (*on_batch)(void *context, struct profile_batch *batch);
+	void *context;
+};
+
+struct pipeline;
+
+/* Starts sampling. What the options point to must outlive the pipeline. */
+int pipeline_new(const struct pipeline_options *options, struct pipeline **ret, struct error *err);
+void pipeline_free(struct pipeline *pipeline);
+DEFINE_SCOPED(struct pipeline *, pipeline_free)
+
+enum { PIPELINE_MAX_FDS = 8 };
+#define NO_DEADLINE INT64_MAX
+
+/*
+ * Works until one of the caller's descriptors is readable, and returns its index; or until the
+ * monotonic deadline, and returns -ETIME. Negative descriptors are ignored.
+ */
+int pipeline_run(struct pipeline *pipeline, const int *fds, size_t fd_count, int64_t deadline_ns);
+
+/* Stops sampling, waits a bounded time for files and names, and hands over all that is left. */
+void pipeline_finish(struct pipeline *pipeline);
+
+void pipeline_counts(const struct pipeline *pipeline, struct sample_counts *ret);
+const struct capture_measure *pipeline_measure(const struct pipeline *pipeline);
