@@ -6,12 +6,14 @@
 #include "object/cfi_program.h"
 #include "object/cfi_table.h"
 #include "object/elf_headers.h"
+#include "object/go_table.h"
 #include "object/segments.h"
 
 struct object {
 	struct segments segments;
 	uint64_t entry;
 	struct cfi_table eh_frame, debug_frame;
+	struct go_table *go_table;
 	const char *damage;
 	char build_id[2 * MAX_BUILD_ID_BYTES + 1];
 };
@@ -32,6 +34,10 @@ static int load_unwind_tables(struct object *object, const struct elf_headers *h
 	int r = cfi_table_init_eh_frame(&object->eh_frame, headers, &object->segments, source);
 
 	r = tolerate_damage(object, r, "its .eh_frame is damaged or too large");
+	if (r < 0)
+		return r;
+	r = go_table_new(headers, source, &object->go_table);
+	r = tolerate_damage(object, r == -ENOENT ? 0 : r, GO_TABLE_DAMAGE);
 	if (r < 0)
 		return r;
 	r = cfi_table_init_debug_frame(&object->debug_frame, headers, &object->segments, source);
@@ -85,12 +91,23 @@ void object_free(struct object *object)
 	segments_done(&object->segments);
 	cfi_table_done(&object->eh_frame);
 	cfi_table_done(&object->debug_frame);
+	go_table_free(object->go_table);
 	free(object);
 }
 
 const char *object_build_id(const struct object *object)
 {
 	return object->build_id;
+}
+
+const char *object_version(const struct object *object)
+{
+	return object->go_table ? go_table_build_info(object->go_table)->version : "";
+}
+
+const struct go_table *object_go_table(const struct object *object)
+{
+	return object->go_table;
 }
 
 const char *object_damage(const struct object *object)
@@ -163,6 +180,7 @@ size_t object_unwind_ranges(const struct object *object, struct file_range range
 		object->eh_frame.in_file,
 		object->eh_frame.section.range,
 		object->debug_frame.section.range,
+		object->go_table ? go_table_unwind_range(object->go_table) : (struct file_range){ 0 },
 	};
 	size_t count = 0;
 
@@ -178,5 +196,6 @@ size_t object_memory_bytes(const struct object *object)
 	size_t entries = object->eh_frame.in_memory.capacity + object->debug_frame.in_memory.capacity;
 
 	return sizeof(*object) + segments * sizeof(struct object_segment) +
-	       entries * sizeof(struct cfi_entry);
+	       entries * sizeof(struct cfi_entry) +
+	       (object->go_table ? go_table_memory_bytes(object->go_table) : 0);
 }

@@ -47,6 +47,12 @@ DEFINE_SCOPED(struct object *, object_free)
 /* The GNU build ID in hex, or "". */
 const char *object_build_id(const struct object *object);
 
+/* The version of a Go program's main module, or else its VCS revision; otherwise "". */
+const char *object_version(const struct object *object);
+
+/* NULL if the file holds no Go code. */
+const struct go_table *object_go_table(const struct object *object);
+
 /* What is wrong with the parts that object_new() had to leave out, or NULL. */
 const char *object_damage(const struct object *object);
 

@@ -39,5 +39,5 @@ void site_cache_put(struct site_cache *cache, struct site_key key, const struct 
 	if (!rule)
 		return;
 	memmove(set + 1, set, (SITE_CACHE_WAYS - 1) * sizeof(*set));
-	set[0] = (struct cached_site){ key, site->function_start, site->kind, rule };
+	set[0] = (struct cached_site){ key, site->function_start, site->kind, site->go_role, rule };
 }

@@ -18,7 +18,8 @@ struct site_key {
 struct cached_site {
 	struct site_key key;
 	uint64_t function_start : 56;
-	uint64_t kind : 8;
+	uint64_t kind : 4;
+	uint64_t go_role : 4;
 	const struct frame_rule *rule;
 };
 
@@ -47,7 +48,7 @@ static inline bool site_cache_get(struct site_cache *cache, struct site_key key,
 
 	for (const struct cached_site *way = set; way < set + SITE_CACHE_WAYS; way++)
 		if (way->key.address == key.address && way->key.object_id == key.object_id) {
-			*ret = (struct site){ way->kind, way->function_start, way->rule };
+			*ret = (struct site){ way->kind, way->function_start, way->rule, way->go_role };
 			return true;
 		}
 	return false;

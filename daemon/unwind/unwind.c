@@ -1,5 +1,6 @@
 #include "unwind/unwind.h"
 
+#include "unwind/go_step.h"
 #include "unwind/site_cache.h"
 #include "unwind/step.h"
 
@@ -21,6 +22,7 @@ struct walk {
 	const struct unwind_input *input;
 	struct stack_copy stack;
 	struct frame_state *state, *caller;
+	struct go_walk go;
 };
 
 const char *unwind_end_text(enum unwind_end end)
@@ -35,6 +37,7 @@ const char *unwind_end_text(enum unwind_end end)
 		[UNWIND_UNMAPPED] = "unmapped address",
 		[UNWIND_UNREADABLE_FILE] = "unreadable file",
 		[UNWIND_32_BIT] = "32-bit process",
+		[UNWIND_NO_GOROUTINE] = "goroutine not copied",
 	};
 
 	return texts[end];
@@ -61,6 +64,8 @@ static enum unwind_end end_for_error(int error)
 		return UNWIND_UNREADABLE_FILE;
 	case -EFAULT:
 		return UNWIND_STACK_CUT;
+	case -EXDEV:
+		return UNWIND_NO_GOROUTINE;
 	case -ENODATA:
 		return UNWIND_NO_RULE;
 	default:
@@ -78,7 +83,9 @@ static int find_site(struct walk *walk, const struct code *code, struct site *re
 
 	if (site_cache_get(&unwinder->cache, key, ret))
 		return 0;
-	int r = site_examine(code, elf_address, is_interrupted, &unwinder->uncached_rule, ret);
+	int r = go_site_examine(code, elf_address, is_interrupted, &unwinder->uncached_rule, ret);
+	if (r == -ENOENT)
+		r = site_examine(code, elf_address, is_interrupted, &unwinder->uncached_rule, ret);
 	if (r == 0)
 		site_cache_put(&unwinder->cache, key, ret);
 	return r;
@@ -88,14 +95,16 @@ static int step_in_object(struct walk *walk, const struct code *code, struct unw
 {
 	struct site site;
 
-	/* A language runtime with tables of its own is asked here, ahead of the file's unwind data. */
-
 	int r = find_site(walk, code, &site);
 	if (r < 0)
 		return end_for_error(r);
 	frame->function_start = site.function_start;
 	if (walk->input->is_32_bit)
 		return UNWIND_32_BIT;
+	if (site.kind == SITE_GO) {
+		r = go_step(&walk->go, code, &site, walk->state, walk->caller, frame);
+		return r < 0 ? (int)end_for_error(r) : r == GO_STEP_WHOLE ? UNWIND_WHOLE : GO_ON;
+	}
 	if (site.kind != SITE_DESCRIBED)
 		return site.kind == SITE_DAMAGED ? UNWIND_BAD_RULE : UNWIND_NO_RULE;
 	if (site.rule->is_outermost)
@@ -136,6 +145,7 @@ void unwind_stack(struct unwinder *unwinder, const struct unwind_input *input, s
 	struct walk walk = { unwinder, input, { input->windows, input->window_count } };
 	int end = GO_ON;
 
+	walk.go = go_walk_start(input->go_thread, &walk.stack);
 	memcpy(states[0].values, input->registers.values, sizeof(states[0].values));
 	for (result->count = 0; end == GO_ON && result->count < UNWIND_MAX_FRAMES;) {
 		walk.state = &states[result->count % 2];
@@ -143,4 +153,5 @@ void unwind_stack(struct unwinder *unwinder, const struct unwind_input *input, s
 		end = step(&walk, result);
 	}
 	result->end = end == GO_ON ? UNWIND_TOO_DEEP : (enum unwind_end)end;
+	go_walk_finish(&walk.go, result);
 }

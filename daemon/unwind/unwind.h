@@ -41,6 +41,7 @@ struct unwind_input {
 	uint64_t initial_sp; /* the main thread's stack pointer at the process's entry, or 0 */
 	const struct memory_window *windows; /* of the stacks; the first is at the stack pointer */
 	size_t window_count;
+	const struct go_thread *go_thread; /* or NULL */
 	struct code (*find_code)(void *context, uint64_t runtime_address);
 	void *context;
 };
@@ -49,6 +50,7 @@ struct unwind_frame {
 	uint64_t runtime_address; /* the PC of the leaf or of interrupted code, else the return address - 1 */
 	uint64_t function_start;  /* an ELF address, or 0 if it is not known */
 	enum code_kind kind;
+	bool is_hidden; /* only during the walk: Go's own profiles leave the frame out */
 	void *owner;
 };
 
@@ -62,6 +64,7 @@ enum unwind_end {
 	UNWIND_UNMAPPED,
 	UNWIND_UNREADABLE_FILE,
 	UNWIND_32_BIT,
+	UNWIND_NO_GOROUTINE, /* Go has switched stacks, and the sample has only the new one */
 	UNWIND_END_COUNT,
 };
 
@@ -71,6 +74,7 @@ const char *unwind_end_text(enum unwind_end end);
 /* The leaf comes first. Whatever the end, the frames up to it are true. */
 struct unwind_result {
 	enum unwind_end end;
+	unsigned go_release; /* the 21 of Go 1.21 if there is such code on the stack, else 0 */
 	size_t count;
 	struct unwind_frame frames[UNWIND_MAX_FRAMES];
 };
