@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "profile/pprof.h"
+#include "view/file_writers.h"
 
 static int write_pprof(const struct profile *profile, struct buffer *out, struct error *err)
 {
@@ -11,6 +12,10 @@ static int write_pprof(const struct profile *profile, struct buffer *out, struct
 /* The first extension that matches counts. */
 static const struct output_format formats[] = {
 	{ "pprof", { ".pb.gz", ".pprof", ".pgo" }, .is_binary = true, .write = write_pprof },
+	{ "parquet", { ".parquet" }, .is_binary = true, .write = parquet_write },
+	{ "svg", { ".svg" }, .write = flame_svg_write },
+	{ "folded", { ".folded", ".collapsed" }, .write = folded_write },
+	{ "speedscope", { ".speedscope.json" }, .write = speedscope_write },
 	{ "text", { ".txt" } },
 	{ "json", { ".json" } },
 };

@@ -11,9 +11,9 @@
 #include "symbol/symbolizer.h"
 
 enum profile_grouping {
-	GROUP_ALL, /* one profile an interval, even if it is empty */
+	GROUP_ALL,        /* one profile an interval, even if it is empty */
 	GROUP_BY_PROCESS, /* labelled with comm alone */
-	GROUP_BY_LABELS, /* a labelled profile for each process; those that came and went share by labels */
+	GROUP_BY_LABELS,  /* a labelled profile for each process; those that came and went share by labels */
 };
 
 struct pipeline_options {
@@ -21,8 +21,9 @@ struct pipeline_options {
 	struct symbolizer_options symbols;
 	int64_t interval_ns;
 	enum profile_grouping grouping;
-	const struct labels *labels; /* may be NULL; profile labels with GROUP_BY_LABELS, else sample labels */
-	bool timeline; /* give each sample the label `timestamp` */
+	const struct labels
+		*labels;         /* may be NULL; profile labels with GROUP_BY_LABELS, else sample labels */
+	bool timeline;           /* give each sample the label `timestamp` */
 	struct quality *quality; /* may be NULL; filled as intervals are sealed */
 
 	/* Takes the batch, and must not block. */
@@ -37,7 +38,9 @@ int pipeline_new(const struct pipeline_options *options, struct pipeline **ret, 
 void pipeline_free(struct pipeline *pipeline);
 DEFINE_SCOPED(struct pipeline *, pipeline_free)
 
-enum { PIPELINE_MAX_FDS = 8 };
+enum {
+	PIPELINE_MAX_FDS = 8
+};
 #define NO_DEADLINE INT64_MAX
 
 /*
