@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+
+#include "records.h"
+
+/* Constant to the verifier, which drops the code that these settings rule out. */
+const volatile struct sampler_settings settings;
+
+static inline __u64 at_most(__u64 value, __u64 limit)
+{
+	return value < limit ? value : limit;
+}

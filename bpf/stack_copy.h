@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Copies the live part of the user stack into the draft, within a budget. */
+#pragma once
+
+#include "draft.h"
+#include "stack_bounds.h"
+
+enum {
+	/* However spent the budget is, a sample gets this much. */
+	LEAST_STACK_BYTES = 8192,
+	LEAST_STACK_READS = 8,
+	/* The budget saves up for this long. */
+	BUDGET_BURST_MS = 500,
+	/* The part of what is free that one sample may take of a ring that is more than half full. */
+	CROWDED_RING_SHARE = 64,
+};
+
+/* Makes one read. Returns whether there is more to do. */
+__noinline int copy_stack_step(void)
+{
+	struct draft *draft = current_draft();
+
+	if (!draft)
+		return false;
+	struct stack_copy *copy = &draft->copy;
+	if (copy->next >= copy->end || !copy->bytes_allowed || !copy->reads_allowed)
+		return false;
+
+	__u64 size = at_most(copy->end - copy->next, copy->bytes_allowed);
+	size = at_most(size, copy->by_page ? PAGE_BYTES - copy->next % PAGE_BYTES : MAX_READ_BYTES);
+	copy->reads_allowed--;
+	if (draft_add_user_memory(SECTION_USER_STACK, copy->next, size)) {
+		copy->bytes_allowed -= size;
+	} else if (!copy->by_page) {
+		/* Some page was never touched, or is swapped out. Those beyond it may still be there. */
+		copy->by_page = true;
+		return true;
+	}
+	copy->next += size;
+	copy->cost_bytes += size;
+	return true;
+}
+
+/* Copies what is readable from the red zone below `sp` up to `top`. */
+__noinline int copy_stack_range(__u64 sp, __u64 top)
+{
+	struct draft *draft = current_draft();
+
+	if (!draft)
+		return 0;
+	draft->copy.next = sp - RED_ZONE_BYTES;
+	draft->copy.end = top;
+	draft->copy.by_page = false;
+	for (int i = 0; i < MAX_STACK_READS; i++)
+		if (!copy_stack_step())
+			break;
+	if (draft->copy.next < draft->copy.end)
+		draft->copy.is_shortened = true;
+	return 0;
+}
+
+static inline void refill_budget(struct draft *draft)
+{
+	__u64 now_ms = bpf_ktime_get_ns() / 1000000;
+	__u64 earned =
+		at_most(now_ms - draft->budget_time_ms, BUDGET_BURST_MS) * settings.budget_bytes_per_ms;
+
+	draft->budget_bytes =
+		at_most(draft->budget_bytes + earned, BUDGET_BURST_MS * settings.budget_bytes_per_ms);
+	draft->budget_time_ms = now_ms;
+}
+
+static inline __u64 stack_bytes_allowed(const struct draft *draft, __u64 ring_used_bytes)
+{
+	__u64 allowed = at_most(draft->budget_bytes + LEAST_STACK_BYTES, settings.max_stack_bytes);
+
+	if (ring_used_bytes > settings.ring_bytes / 2)
+		return at_most(allowed, (settings.ring_bytes - ring_used_bytes) / CROWDED_RING_SHARE);
+	return allowed;
+}
+
+/* For the current task, whose registers are in the draft. */
+__noinline int copy_user_stack(__u64 ring_used_bytes)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct draft *draft = current_draft();
+
+	if (!draft)
+		return 0;
+	refill_budget(draft);
+	draft->copy.bytes_allowed = stack_bytes_allowed(draft, ring_used_bytes);
+	draft->copy.reads_allowed =
+		at_most(draft->budget_bytes / PAGE_BYTES + LEAST_STACK_READS, MAX_STACK_READS);
+
+	__u64 sp = draft->record.registers.values[REGISTER_SP];
+	__u64 handler_top = signal_stack_top(task, sp);
+	if (handler_top) {
+		copy_stack_range(sp, handler_top);
+		sp = sp_before_signal(task);
+	}
+	if (sp)
+		copy_stack_range(sp, stack_top(task, sp));
+
+	draft->budget_bytes -= at_most(draft->copy.cost_bytes, draft->budget_bytes);
+	return 0;
+}

@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* What the sampler knows about x86-64. `struct pt_regs` is the one of ptrace, whose layout is fixed. */
+#pragma once
+
+#include "kernel.h"
+#include "records.h"
+
+enum {
+	PAGE_BYTES = 4096,
+	USER_32_BIT_CS = 0x23,
+	INSTRUCTION_SYSCALL = 0x050f,
+	INSTRUCTION_INT_80 = 0x80cd,
+
+	/* The kernel puts a signal's context at a multiple of 64 bytes, below the saved vector registers. */
+	SIGNAL_CONTEXT_ALIGNMENT = 64,
+	SIGNAL_CONTEXT_LEAST_DEPTH = 960,
+	SIGNAL_CONTEXT_MOST_DEPTH = 16384,
+	SIGNAL_CONTEXT_STACK_AT = 16, /* uc_stack */
+	SIGNAL_CONTEXT_SP_AT = 160,   /* uc_mcontext.rsp */
+};
+
+static inline bool interrupted_user_code(struct bpf_perf_event_data *context)
+{
+	return context->regs.cs & 3;
+}
+
+static inline __u64 interrupted_sp(struct bpf_perf_event_data *context)
+{
+	return context->regs.rsp;
+}
+
+static inline __u64 thread_pointer(struct task_struct *task)
+{
+	return task->thread.fsbase;
+}
+
+enum call_site {
+	CALL_SITE_UNREADABLE,
+	CALL_SITE_SYSTEM_CALL,
+	CALL_SITE_OTHER,
+};
+
+/* What the instruction before this user address is. */
+static inline enum call_site call_site_before(__u64 pc)
+{
+	__u16 instruction;
+
+	if (bpf_probe_read_user(&instruction, sizeof(instruction), (void *)(pc - sizeof(instruction))))
+		return CALL_SITE_UNREADABLE;
+	if (instruction == INSTRUCTION_SYSCALL || instruction == INSTRUCTION_INT_80)
+		return CALL_SITE_SYSTEM_CALL;
+	return CALL_SITE_OTHER;
+}
+
+/* Fills in the registers and their flags. Fails if the task has none that belong to its memory. */
+static inline bool read_user_registers(struct task_struct *task, struct sample_record *record)
+{
+	__u64 *values = record->registers.values;
+	struct pt_regs regs;
+
+	/* Workers of io_uring and vhost never enter user mode, and have zeros here. */
+	if (bpf_probe_read_kernel(&regs, sizeof(regs), (void *)bpf_task_pt_regs(task)) || !regs.rsp)
+		return false;
+
+	if ((long)regs.orig_rax >= 0) {
+		enum call_site site = call_site_before(regs.rip);
+
+		/* Late in an exec the memory is the new program's and the registers are the old one's. */
+		if (site != CALL_SITE_SYSTEM_CALL && BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
+			return false;
+		/* On its way out, a call may have been redirected to a signal handler or to a restart. */
+		if (site != CALL_SITE_OTHER)
+			record->flags |= SAMPLE_IN_SYSTEM_CALL;
+	}
+	if ((__u16)regs.cs == USER_32_BIT_CS)
+		record->flags |= SAMPLE_IS_32_BIT;
+
+	values[REGISTER_RAX] = regs.rax;
+	values[REGISTER_RDX] = regs.rdx;
+	values[REGISTER_RCX] = regs.rcx;
+	values[REGISTER_RBX] = regs.rbx;
+	values[REGISTER_RSI] = regs.rsi;
+	values[REGISTER_RDI] = regs.rdi;
+	values[REGISTER_RBP] = regs.rbp;
+	values[REGISTER_RSP] = regs.rsp;
+	values[REGISTER_R8] = regs.r8;
+	values[REGISTER_R9] = regs.r9;
+	values[REGISTER_R10] = regs.r10;
+	values[REGISTER_R11] = regs.r11;
+	values[REGISTER_R12] = regs.r12;
+	values[REGISTER_R13] = regs.r13;
+	values[REGISTER_R14] = regs.r14;
+	values[REGISTER_R15] = regs.r15;
+	values[REGISTER_RIP] = regs.rip;
+	return true;
+}

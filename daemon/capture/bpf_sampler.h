@@ -1,0 +1,19 @@
+/* Loads bpf/sampler.bpf.c, and reads what it sends. */
+#pragma once
+
+#include "capture/bpf_ring.h"
+#include "capture/capture.h"
+
+struct bpf_sampler;
+
+/* Samples come once the program is attached to perf events. The ring wakes the epoll instance `wake_fd`. */
+int bpf_sampler_new(const struct capture_options *options, int wake_fd, struct bpf_sampler **ret,
+                    struct error *err);
+void bpf_sampler_free(struct bpf_sampler *sampler);
+DEFINE_SCOPED(struct bpf_sampler *, bpf_sampler_free)
+
+int bpf_sampler_program_fd(const struct bpf_sampler *sampler);
+struct bpf_ring *bpf_sampler_ring(struct bpf_sampler *sampler);
+
+void bpf_sampler_add_counts(const struct bpf_sampler *sampler, struct capture_counts *counts);
+void bpf_sampler_forget_cgroup(struct bpf_sampler *sampler, uint64_t cgroup_id);
