@@ -23,3 +23,6 @@ static inline int command_fail(int status, const struct error *err)
 	log_error("%s", err->message);
 	return status;
 }
+
+int command_diff(int argc, char **argv);
+int command_report(int argc, char **argv);

@@ -123,7 +123,9 @@ void call_tree_done(struct call_tree *tree)
 
 const struct group *call_tree_group(const struct call_tree *tree, uint32_t node)
 {
-	static const struct group root = { .name = "all", .file = "", .object = "", .kind = FRAME_MARKER };
+	static const struct group root = {
+		.name = "all", .file = "", .object = "", .kind = FRAME_MARKER, .function = "all"
+	};
 
 	return node ? groups_get(&tree->groups, tree->nodes.items[node].group) : &root;
 }

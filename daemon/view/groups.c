@@ -28,6 +28,16 @@ const char *grouping_name(struct grouping grouping)
 	return grouping.by == BY_LABEL ? grouping.label : grouping_names[grouping.by];
 }
 
+const char *grouping_title(struct grouping grouping)
+{
+	static const char *const titles[] = {
+		[BY_FUNCTION] = "Function", [BY_LINE] = "Line",     [BY_CLASS] = "Class",
+		[BY_FILE] = "File",         [BY_OBJECT] = "Object",
+	};
+
+	return grouping.by == BY_LABEL ? grouping.label : titles[grouping.by];
+}
+
 void groups_done(struct groups *groups)
 {
 	intern_done(&groups->names);
@@ -64,11 +74,14 @@ static uint32_t groups_add(struct groups *groups, struct group group)
 
 	group.file = keep_text(groups, group.file);
 	group.object = keep_text(groups, group.object);
+	if (group.function && !(group.function = keep_text(groups, group.function)))
+		return 0;
 	if (!group.file || !group.object || array_reserve(&groups->all, groups->all.count + 1) < 0)
 		return 0;
 	id = intern_add(&groups->names, group.name, strlen(group.name) + 1);
 	if (id) {
 		group.name = intern_bytes(&groups->names, id);
+		group.function = group.function ?: group.name;
 		groups->all.items[groups->all.count++] = group;
 	}
 	return id;
@@ -130,6 +143,7 @@ static int learn_frame(struct group_reader *reader, const struct profile_locatio
 		frame.name = profile_string(profile, function->name ? function->name : function->system_name);
 		frame.file = profile_string(profile, function->file);
 		frame.line = by == BY_LINE ? line->line : 0;
+		frame.function = frame.line && *frame.name ? frame.name : NULL;
 	}
 	name_frame(&reader->name, by, &frame);
 	if (!reader->name.size)

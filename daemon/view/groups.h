@@ -22,6 +22,9 @@ struct grouping {
 struct grouping grouping_parse(const char *word);
 const char *grouping_name(struct grouping grouping);
 
+/* The same, as the title of a column. */
+const char *grouping_title(struct grouping grouping);
+
 /* Frames with the same name are one group. All texts are other people's, and none is NULL. */
 struct group {
 	const char *name;
@@ -29,6 +32,7 @@ struct group {
 	const char *object; /* a base name; "" likewise */
 	uint32_t line;      /* with BY_LINE */
 	enum frame_kind kind;
+	const char *function; /* with BY_LINE, the name without the place; otherwise the name */
 };
 
 /*

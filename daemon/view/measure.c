@@ -45,6 +45,11 @@ double unit_nanoseconds(const char *unit)
 	return 0;
 }
 
+bool measure_is_cpu_time(const char *name, const char *unit)
+{
+	return text_equal(name, "cpu") && unit_nanoseconds(unit) > 0;
+}
+
 /* Heap profiles come in pairs of types, such as alloc_objects and alloc_space. */
 static bool find_allocation_types(const struct profile *profile, struct measure *measure)
 {

@@ -27,6 +27,9 @@ int measure_find(const struct profile *profile, const char *name, struct measure
 /* Nanoseconds in one unit, or 0 if the unit is not a time. */
 double unit_nanoseconds(const char *unit);
 
+/* Whether a sample type is time on a CPU, which divided by a duration is cores. */
+bool measure_is_cpu_time(const char *name, const char *unit);
+
 /* A sum of samples. All zeros is an empty one. */
 struct tally {
 	int64_t value;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/arith.h"
+#include "base/pattern.h"
 
 void ranking_done(struct ranking *ranking)
 {
@@ -114,4 +115,30 @@ void ranking_sort(struct ranking *ranking, const struct groups *groups, enum ran
 	if (kept)
 		qsort_r(ranking->items, kept, sizeof(*ranking->items), row_order,
 		        &(struct sorting){ groups, order });
+}
+
+int ranking_keep_named(struct ranking *ranking, const struct groups *groups, const char *name,
+                       struct error *err)
+{
+	scoped(pattern_free) struct pattern *pattern = NULL;
+	uint32_t exact = groups_find(groups, name);
+	int r = exact ? 0 : pattern_compile(name, PATTERN_ANYWHERE, &pattern, err);
+	size_t kept = 0;
+
+	for (size_t i = 0; r >= 0 && i < ranking->count; i++) {
+		struct ranking_row row = ranking->items[i];
+
+		r = exact ? row.group == exact
+		          : pattern_match(pattern, groups_get(groups, row.group)->name, err);
+		if (r > 0)
+			ranking->items[kept++] = row;
+	}
+	if (r < 0)
+		return r;
+	ranking->count = kept;
+	if (!kept)
+		return error_set(err, -ENOENT,
+		                 "no %s with samples matches '%s'; 'everprof report --limit 0' lists them",
+		                 grouping_name(groups->grouping), name);
+	return 0;
 }

@@ -38,3 +38,7 @@ enum ranking_order {
 
 /* Drops empty rows and puts the largest first. Nothing can be added afterwards. */
 void ranking_sort(struct ranking *ranking, const struct groups *groups, enum ranking_order order);
+
+/* Keeps the row with exactly this name, or else those that it matches as a pattern. -ENOENT: none. */
+int ranking_keep_named(struct ranking *ranking, const struct groups *groups, const char *name,
+                       struct error *err);

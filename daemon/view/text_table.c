@@ -1,7 +1,6 @@
 #include "view/text_table.h"
 
 #include <assert.h>
-#include <ctype.h>
 #include <math.h>
 #include <stdarg.h>
 
@@ -76,13 +75,8 @@ void text_table_tally(struct text_table *table, struct tally part, struct tally 
 		                share.margin < 0.0005 ? 2 : decimals, 100 * share.margin);
 }
 
-void text_table_group_columns(struct text_table *table, struct grouping grouping)
+void text_table_group_columns(struct text_table *table, const char *title)
 {
-	char title[64];
-
-	snprintf(title, sizeof(title), "%s", grouping_name(grouping));
-	if (grouping.by != BY_LABEL)
-		title[0] = (char)toupper((unsigned char)title[0]);
 	text_table_column(table, COLUMN_NAME, title);
 	text_table_column(table, COLUMN_OPTIONAL, "Object");
 }
@@ -142,6 +136,7 @@ static void measure_columns(const struct text_table *table, size_t *widths)
 		shrink(table, widths, COLUMN_OPTIONAL, 24);
 		shrink(table, widths, COLUMN_NAME, COMFORTABLE_NAME);
 		shrink(table, widths, COLUMN_OPTIONAL, 0);
+		shrink(table, widths, COLUMN_CHART, 0);
 		shrink(table, widths, COLUMN_NAME, NARROWEST_NAME);
 	}
 }

@@ -12,7 +12,8 @@ enum column_kind {
 	COLUMN_MARGIN,   /* close to the number before it */
 	COLUMN_NAME,     /* shortened if the terminal is narrow; one in a table */
 	COLUMN_TEXT,     /* at the left */
-	COLUMN_OPTIONAL, /* at the left, and the first to go if the terminal is narrow */
+	COLUMN_CHART,    /* like the next, but never shortened */
+	COLUMN_OPTIONAL, /* at the left; shortened, then left out, if the terminal is narrow */
 };
 
 enum {
@@ -49,7 +50,7 @@ void text_table_tally_columns(struct text_table *table, const char *title);
 void text_table_tally(struct text_table *table, struct tally part, struct tally whole, const char *unit);
 
 /* Two columns, and their cells: a group's name and its object. */
-void text_table_group_columns(struct text_table *table, struct grouping grouping);
+void text_table_group_columns(struct text_table *table, const char *title);
 void text_table_group(struct text_table *table, const char *indent, const struct group *group);
 
 /* Returns 0 or -ENOMEM. */
