@@ -26,3 +26,4 @@ static inline int command_fail(int status, const struct error *err)
 
 int command_diff(int argc, char **argv);
 int command_report(int argc, char **argv);
+int command_top(int argc, char **argv);

@@ -142,3 +142,32 @@ int ranking_keep_named(struct ranking *ranking, const struct groups *groups, con
 		                 grouping_name(groups->grouping), name);
 	return 0;
 }
+
+static void collapse_recursion(struct group_ids *path)
+{
+	size_t kept = 0;
+
+	array_each(group, path)
+		if (!kept || path->items[kept - 1] != *group)
+			path->items[kept++] = *group;
+	path->count = kept;
+}
+
+int ranking_add_callers(struct ranking *callers, const struct group_ids *chain, struct groups *groups,
+                        const struct profile *profile, const struct measure *measure)
+{
+	scoped_value(group_reader_done) struct group_reader reader = { groups, profile };
+
+	start_profile(callers);
+	for (uint32_t sample = 1; sample <= profile_sample_count(profile); sample++) {
+		if (group_reader_read(&reader, sample) < 0 || cover_groups(callers, groups) < 0)
+			return -ENOMEM;
+		collapse_recursion(&reader.path);
+		for (size_t i = 0; i + chain->count < reader.path.count; i++)
+			if (memcmp(&reader.path.items[i], chain->items,
+			           chain->count * sizeof(*chain->items)) == 0)
+				add_once(callers, reader.path.items[i + chain->count], sample,
+				         measure_sample(measure, profile, sample));
+	}
+	return 0;
+}

@@ -42,3 +42,10 @@ void ranking_sort(struct ranking *ranking, const struct groups *groups, enum ran
 /* Keeps the row with exactly this name, or else those that it matches as a pattern. -ENOENT: none. */
 int ranking_keep_named(struct ranking *ranking, const struct groups *groups, const char *name,
                        struct error *err);
+
+/*
+ * Adds the samples in which `chain`, the callee first, is part of the stack to the total of its
+ * caller there. Direct recursion counts as one frame. Returns 0 or -ENOMEM.
+ */
+int ranking_add_callers(struct ranking *callers, const struct group_ids *chain, struct groups *groups,
+                        const struct profile *profile, const struct measure *measure);
