@@ -55,7 +55,7 @@ static struct perf_plan basic_plan(const struct capture_options *options, const 
 static bool shrink_rings(struct perf_plan *plan)
 {
 	if (plan->event_ring_bytes > LEAST_EVENT_RING_BYTES &&
-	    plan->event_ring_bytes * 4 > plan->sample_ring_bytes)
+	    plan->event_ring_bytes * 16 > plan->sample_ring_bytes)
 		plan->event_ring_bytes /= 2;
 	else if (plan->sample_ring_bytes > LEAST_SAMPLE_RING_BYTES)
 		plan->sample_ring_bytes /= 2;
@@ -159,7 +159,7 @@ static int follow_threads(struct sampler *sampler, struct attempt attempt, struc
 	r = open_events(sampler, &attempt, err);
 	if (!is_refusal(r) || attempt.measure->happens_in_kernel)
 		return r;
-	plan->sampling.exclude_kernel = true;
+	plan->sampling.exclude_kernel = plan->sampling.exclude_callchain_kernel = true;
 	return open_events(sampler, &attempt, err);
 }
 
