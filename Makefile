@@ -64,6 +64,14 @@ $(BUILD)/generated/%.skel.h: bpf/%.bpf.c $(wildcard bpf/*.h include/*.h)
 	$(BPFTOOL) gen object $(@D)/$*.bpf.o $(@D)/$*.debug.o
 	$(BPFTOOL) gen skeleton $(@D)/$*.bpf.o name $*_bpf >$@
 
+# The web page's files are built in by the assembler; see assets.c. The folder changes when one goes.
+PAGE := daemon/view/web/page
+$(BUILD)/daemon/view/web/assets.o: $(BUILD)/generated/web_assets.inc
+$(BUILD)/generated/web_assets.inc: $(PAGE) $(wildcard $(PAGE)/*)
+	@mkdir -p $(@D)
+	@printf '%s\n' $(foreach file,$(sort $(notdir $(wildcard $(PAGE)/*))), \
+		'ASSET(asset_$(subst .,_,$(file)), "$(file)", "$(PAGE)/$(file)")') >$@
+
 run:
 	@packaging/install-packages build
 	@$(MAKE) --no-print-directory -j$(JOBS) all

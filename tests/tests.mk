@@ -12,7 +12,10 @@ C_FILES = $(shell find bpf daemon include tests -name '*.[ch]' -o -name '*.cc')
 SHELL_FILES = $(shell grep -rlE '^\#!.*[/ ](ba)?sh$$' .ci packaging tests)
 LINT_TOOLS ?= $(BUILD)/lint-tools
 RUFF = $(LINT_TOOLS)/bin/ruff --config tests/ruff.toml
+NODE_TOOLS = $(LINT_TOOLS)/node/node_modules/.bin
+PRETTIER = $(NODE_TOOLS)/prettier --log-level warn --print-width 110
 
+.PHONY: test-browser lint-page
 .PHONY: test test-programs test-sanitize test-guest lint lint-c lint-scripts format
 
 $(BUILD)/tests/%.o: SOURCE_FLAGS += -Itests/unit
@@ -39,13 +42,23 @@ test-guest:
 	@$(MAKE) --no-print-directory -j$(JOBS) all
 	@$(PYTEST) tests/guest $(ARGS)
 
+test-browser:
+	@packaging/install-packages build test browser
+	@$(MAKE) --no-print-directory -j$(JOBS) test-programs
+	@$(PYTEST) tests/browser $(ARGS)
+
+$(NODE_TOOLS)/tsc:
+	@command -v npm >/dev/null || packaging/install-packages node
+	npm install --silent --ignore-scripts --prefix $(LINT_TOOLS)/node \
+		eslint@9.38.0 @eslint/js@9.38.0 prettier@3.6.2 typescript@5.9.3
+
 $(LINT_TOOLS)/bin/ruff:
 	$(PYTHON) -m venv $(LINT_TOOLS)
 	$(LINT_TOOLS)/bin/pip install --quiet ruff==0.14.0
 
 lint:
 	@packaging/install-packages build test lint
-	@$(MAKE) --no-print-directory -k -j$(JOBS) lint-c lint-scripts
+	@$(MAKE) --no-print-directory -k -j$(JOBS) lint-c lint-scripts lint-page
 
 lint-c: $(patsubst %.c,$(BUILD)/%.tidy,$(SOURCES) $(TEST_SOURCES) $(wildcard bpf/*.c))
 	@$(CLANG_FORMAT) --dry-run -Werror $(C_FILES)
@@ -65,7 +78,13 @@ lint-scripts: $(LINT_TOOLS)/bin/ruff
 	$(RUFF) check tests
 	$(RUFF) format --check tests
 
-format: $(LINT_TOOLS)/bin/ruff
+lint-page: $(NODE_TOOLS)/tsc
+	$(NODE_TOOLS)/tsc --project tests/browser/tsconfig.json
+	NODE_PATH=$(NODE_TOOLS)/.. $(NODE_TOOLS)/eslint --config tests/browser/eslint.config.cjs $(PAGE)
+	$(PRETTIER) --check $(PAGE)
+
+format: $(LINT_TOOLS)/bin/ruff $(NODE_TOOLS)/tsc
+	@$(PRETTIER) --write $(PAGE)
 	@$(CLANG_FORMAT) -i $(C_FILES)
 	$(RUFF) format tests
 

@@ -1,0 +1,108 @@
+// Starts the page, and brings it up to date whenever the state changes.
+
+import { Controls } from "./controls.js";
+import { byId, element, fill, saveFile } from "./dom.js";
+import { Explorer } from "./explorer.js";
+import { FileSource } from "./file_source.js";
+import { listenForKeys } from "./keys.js";
+import { WindowPicker } from "./picker.js";
+import { findColumn } from "./profile.js";
+import { selectionsOf } from "./selection.js";
+import { currentState, onStateChange } from "./state.js";
+import { StoreSource } from "./store_source.js";
+import { comparedSubject, singleSubject } from "./subject.js";
+import { followTheme } from "./theme.js";
+
+/** @typedef {import("./state.js").State} State */
+
+/** @type {{title: string, served: boolean, profile?: import("./profile.js").Profile}} */
+const embedded = JSON.parse(byId("data").textContent ?? "");
+
+const picker = new WindowPicker();
+const explorer = new Explorer();
+/** @type {import("./selection.js").Source} */
+const source = embedded.profile
+  ? new FileSource(picker, embedded.profile, embedded.served)
+  : new StoreSource(picker);
+const controls = new Controls(source);
+
+let loadedKey = "";
+let loading = new AbortController();
+
+/** @type {(error: unknown) => string} */
+const messageOf = (error) => (error instanceof Error ? error.message : `${error}`);
+
+/**
+ * @param {State} state
+ * @param {AbortSignal} signal
+ */
+async function loadProfile(state, signal) {
+  const { shown, base } = selectionsOf(state, source.serviceKey);
+  const [after, before] = await Promise.all([source.load(shown, signal), base && source.load(base, signal)]);
+  signal.throwIfAborted();
+  const column = findColumn(after.profile, state.sampleType);
+  if (after.profile.sampleTypes.length === 0) throw new Error("the profile is empty");
+  controls.showSampleTypes(after.profile, column);
+  fill(byId("comments"), ...after.profile.comments.map((text) => element("p", {}, text)));
+  const { subject, summary } = before
+    ? comparedSubject(after, before, column, state.normalize)
+    : singleSubject(after, column);
+  fill(byId("summary"), ...summary);
+  explorer.show(subject);
+  explorer.update(currentState());
+}
+
+/** @param {State} state */
+async function load(state) {
+  loading.abort();
+  loading = new AbortController();
+  const { signal } = loading;
+  document.body.ariaBusy = "true";
+  try {
+    await source.prepare(state, signal);
+    const parts = [loadProfile(state, signal), controls.show(state), source.showOverview(state, signal)];
+    for (const outcome of await Promise.allSettled(parts))
+      if (outcome.status === "rejected") throw outcome.reason;
+  } catch (error) {
+    if (signal.aborted) return;
+    fill(byId("summary"));
+    explorer.show(messageOf(error));
+  }
+  if (!signal.aborted) document.body.ariaBusy = "false";
+}
+
+function update() {
+  const state = currentState();
+  const key = JSON.stringify({ ...state, view: "", by: "", sort: "", search: "", selected: "", zoom: [] });
+  picker.draw();
+  if (key === loadedKey) return explorer.update(state);
+  loadedKey = key;
+  void load(state);
+}
+
+async function download() {
+  try {
+    if (!source.download) return saveFile(new Blob(explorer.stacks?.folded()), "profile.folded");
+    const { blob, name } = await source.download(selectionsOf(currentState(), source.serviceKey).shown);
+    saveFile(blob, name);
+  } catch (error) {
+    fill(byId("summary"), `No download: ${messageOf(error)}`);
+  }
+}
+
+function refresh() {
+  if (source instanceof StoreSource) source.refresh();
+  loadedKey = "";
+  update();
+}
+
+document.body.className = embedded.profile ? "file" : "store";
+document.title = embedded.title ? `${embedded.title} · everprof` : "everprof";
+fill(byId("title"), embedded.title);
+fill(byId("download"), source.download ? "Download pprof" : "Download stacks");
+byId("download").onclick = download;
+byId("refresh").onclick = refresh;
+followTheme(update);
+listenForKeys();
+onStateChange(update);
+update();
