@@ -3,6 +3,7 @@
 #pragma once
 
 #include "draft.h"
+#include "go_stacks.h"
 #include "stack_bounds.h"
 
 enum {
@@ -98,8 +99,11 @@ __noinline int copy_user_stack(__u64 ring_used_bytes)
 		copy_stack_range(sp, handler_top);
 		sp = sp_before_signal(task);
 	}
+	struct go_ranges go = {};
 	if (sp)
-		copy_stack_range(sp, stack_top(task, sp));
+		copy_stack_range(sp, go_describe_thread(draft, sp, &go) ? go.end : stack_top(task, sp));
+	if (go.other_start)
+		copy_stack_range(go.other_start, go.other_end);
 
 	draft->budget_bytes -= at_most(draft->copy.cost_bytes, draft->budget_bytes);
 	return 0;

@@ -35,6 +35,11 @@ struct go_thread {
 	__u8 labels[];
 };
 
+static inline __u64 go_thread_size(const struct go_thread *thread)
+{
+	return sizeof(*thread) + thread->label_bytes;
+}
+
 static inline int go_stack_holds(const struct go_stack *stack, __u64 sp)
 {
 	return stack->low < sp && sp <= stack->high;

@@ -4,6 +4,7 @@
 
 #include <linux/types.h>
 
+#include "go_thread.h"
 #include "registers.h"
 
 enum {
@@ -90,6 +91,7 @@ enum section_kind {
 	SECTION_ENVIRONMENT,
 	SECTION_EXEC_NAME,
 	SECTION_CGROUP_NAME, /* one for each level, from the leaf up to the root, whose name is empty */
+	SECTION_GO_THREAD,
 };
 
 /* Its bytes follow it. */
@@ -102,7 +104,8 @@ struct section {
 _Static_assert(sizeof(struct sample_record) % 8 == 0 && sizeof(struct section) % 8 == 0, "alignment");
 _Static_assert(sizeof(struct sample_record) + MAX_KERNEL_FRAMES * sizeof(__u64) + MAX_ARGUMENT_BYTES +
                                MAX_ENVIRONMENT_BYTES + MAX_EXEC_NAME_BYTES +
-                               MAX_CGROUP_DEPTH * MAX_CGROUP_NAME_BYTES +
-                               (MAX_CGROUP_DEPTH + MAX_STACK_READS / 2 + 8) * (sizeof(struct section) + 8) <=
+                               MAX_CGROUP_DEPTH * MAX_CGROUP_NAME_BYTES + sizeof(struct go_thread) +
+                               GO_MAX_LABEL_BYTES +
+                               (MAX_CGROUP_DEPTH + MAX_STACK_READS / 2 + 10) * (sizeof(struct section) + 8) <=
                        RECORD_OVERHEAD_BYTES,
                "every section fits");

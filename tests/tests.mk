@@ -10,6 +10,7 @@ PYTEST = EVERPROF_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -c tests/pyte
 
 C_FILES = $(shell find bpf daemon include tests -name '*.[ch]' -o -name '*.cc')
 SHELL_FILES = $(shell grep -rlE '^\#!.*[/ ](ba)?sh$$' .ci packaging tests)
+GO_PROGRAMS := tests/programs/go
 LINT_TOOLS ?= $(BUILD)/lint-tools
 RUFF = $(LINT_TOOLS)/bin/ruff --config tests/ruff.toml
 NODE_TOOLS = $(LINT_TOOLS)/node/node_modules/.bin
@@ -77,6 +78,8 @@ lint-scripts: $(LINT_TOOLS)/bin/ruff
 	shellcheck $(SHELL_FILES)
 	$(RUFF) check tests
 	$(RUFF) format --check tests
+	@! gofmt -l $(GO_PROGRAMS) | grep .
+	cd $(GO_PROGRAMS) && go vet ./...
 
 lint-page: $(NODE_TOOLS)/tsc
 	$(NODE_TOOLS)/tsc --project tests/browser/tsconfig.json
@@ -87,5 +90,6 @@ format: $(LINT_TOOLS)/bin/ruff $(NODE_TOOLS)/tsc
 	@$(PRETTIER) --write $(PAGE)
 	@$(CLANG_FORMAT) -i $(C_FILES)
 	$(RUFF) format tests
+	@gofmt -w $(GO_PROGRAMS)
 
 -include $(TEST_SOURCES:%.c=$(BUILD)/%.d)

@@ -12,7 +12,7 @@ struct bpf_record {
 	const char *cgroup_path; /* NULL unless the record brings it, and whole */
 
 	struct startup startup;
-	struct memory_window windows[MAX_STACK_READS / 2 + 2];
+	struct memory_window windows[MAX_STACK_READS / 2 + 3];
 	char path_room[MAX_CGROUP_DEPTH * MAX_CGROUP_NAME_BYTES + 1];
 };
 

@@ -13,6 +13,7 @@
 #include "base/scope.h"
 #include "base/window.h"
 
+#include "go_thread.h"
 #include "registers.h"
 
 enum {
@@ -53,7 +54,8 @@ struct sample {
 	struct user_registers registers;
 	const struct memory_window *windows; /* the first is at the stack pointer */
 	size_t window_count;
-	const struct startup *startup; /* with a program's first sample, if asked for; else NULL */
+	const struct go_thread *go_thread; /* NULL unless it is a thread of a Go program */
+	const struct startup *startup;     /* with a program's first sample, if asked for; else NULL */
 };
 
 /* The kernel's name for a mapped file. The device is as makedev() gives it. */
