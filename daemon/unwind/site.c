@@ -1,15 +1,133 @@
 #include "unwind/site.h"
 
-int site_examine(const struct code *code, uint64_t elf_address, bool is_interrupted,
-                 struct frame_rule *storage, struct site *ret)
-{
-	struct function_extent extent = { 0 };
-	int r = object_find_rule(code->object, code->source, elf_address - !is_interrupted, &extent, storage);
+#include "unwind/go_site.h"
+#include "unwind/idioms.h"
+#include "unwind/infer.h"
 
-	*ret = (struct site){ SITE_DESCRIBED, extent.start, storage };
+struct examination {
+	struct explorer *explorer;
+	struct code_reader reader;
+	uint64_t address;
+	bool is_interrupted;
+	struct frame_rule *rule;
+	uint64_t function_start;
+};
+
+static bool same_location(const struct location *a, const struct location *b)
+{
+	return memcmp(a, b, sizeof(*a)) == 0;
+}
+
+/* The way out of a function is the surer guide. Only the way in tells where it starts. */
+static enum site_kind infer(struct examination *exam)
+{
+	struct frame_rule by_prologue;
+	uint64_t start = 0;
+	bool returns = infer_from_epilogue(exam->explorer, &exam->reader, exam->address, exam->is_interrupted,
+	                                   exam->rule);
+	enum prologue_finding finding =
+		infer_from_prologue(exam->explorer, &exam->reader, exam->address, &start, &by_prologue);
+
+	if (finding == PROLOGUE_NONE || finding == PROLOGUE_TOO_FAR)
+		return returns ? SITE_INFERRED : finding == PROLOGUE_NONE ? SITE_UNKNOWN : SITE_TOO_LONG;
+	if (!returns)
+		*exam->rule = by_prologue;
+	if (same_location(&by_prologue.cfa, &exam->rule->cfa) ||
+	    (finding == PROLOGUE_REACHES && by_prologue.cfa.base != exam->rule->cfa.base))
+		exam->function_start = start;
+	return SITE_INFERRED;
+}
+
+static enum site_kind examine_undescribed(struct examination *exam)
+{
+	if (idiom_is_signal_return(&exam->reader, exam->address, &exam->function_start, exam->rule))
+		return SITE_DESCRIBED;
+
+	bool is_program_entry = idiom_is_program_entry(&exam->reader, exam->address);
+	if (is_program_entry || idiom_is_thread_entry(&exam->reader, exam->address)) {
+		exam->function_start = is_program_entry ? object_entry(exam->reader.code->object) : 0;
+		*exam->rule = (struct frame_rule){ .is_outermost = true };
+		return SITE_DESCRIBED;
+	}
+
+	enum site_kind kind = infer(exam);
+	return kind == SITE_INFERRED && exam->is_interrupted &&
+	                       idiom_is_after_clone(&exam->reader, exam->address)
+	               ? SITE_AFTER_CLONE
+	               : kind;
+}
+
+static enum site_kind examine_call(struct examination *exam)
+{
+	uint64_t restorer;
+
+	if (idiom_follows_call(&exam->reader, exam->address, &exam->function_start) ||
+	    idiom_is_signal_return(&exam->reader, exam->address, &restorer, exam->rule))
+		return SITE_AFTER_CALL;
+	return SITE_UNKNOWN;
+}
+
+static enum site_kind examine_function(struct examination *exam)
+{
+	const struct code *code = exam->reader.code;
+	struct function_extent extent = { 0 };
+	int r = object_find_function(code->object, code->source, exam->address, &extent);
+
 	if (r != -ENOENT && r != -EBADMSG)
-		return r;
-	*storage = (struct frame_rule){ 0 };
-	ret->kind = r == -ENOENT ? SITE_UNKNOWN : SITE_DAMAGED;
-	return 0;
+		exam->reader.error = r;
+	exam->function_start = extent.start;
+	return SITE_UNKNOWN;
+}
+
+static enum site_kind examine_frame(struct examination *exam)
+{
+	const struct code *code = exam->reader.code;
+	struct function_extent extent = { 0 };
+	int r = object_find_rule(code->object, code->source, exam->address - !exam->is_interrupted, &extent,
+	                         exam->rule);
+
+	if (r != -ENOENT && r != -EBADMSG)
+		exam->reader.error = r;
+
+	/* Just before a function lies padding or another's end, and so that is where a planted address leads.
+	 */
+	bool may_be_planted =
+		!exam->is_interrupted && (r == -ENOENT || (r == 0 && extent.end == exam->address));
+	if (may_be_planted && examine_call(exam) != SITE_AFTER_CALL) {
+		examine_function(exam);
+		return SITE_PLANTED;
+	}
+	exam->function_start = extent.start;
+	if (r == -ENOENT)
+		return examine_undescribed(exam);
+	return r == 0 ? SITE_DESCRIBED : SITE_DAMAGED;
+}
+
+int site_examine(struct site_examiner *examiner, const struct code *code, enum site_question question,
+                 uint64_t elf_address, struct site *ret)
+{
+	/* A language runtime's own tables come ahead of the file's unwind data. */
+	if (question == SITE_INTERRUPTED_AT || question == SITE_RETURNED_TO) {
+		int r = go_site_examine(code, elf_address, question == SITE_INTERRUPTED_AT, &examiner->rule,
+		                        ret);
+
+		if (r != -ENOENT)
+			return r;
+	}
+
+	struct examination exam = {
+		.explorer = &examiner->explorer,
+		.reader.code = code,
+		.address = elf_address,
+		.is_interrupted = question == SITE_INTERRUPTED_AT,
+		.rule = &examiner->rule,
+	};
+	enum site_kind kind = question == SITE_CALLED_BEFORE ? examine_call(&exam)
+	                      : question == SITE_FUNCTION_OF ? examine_function(&exam)
+	                                                     : examine_frame(&exam);
+
+	if (kind > SITE_AFTER_CLONE)
+		examiner->rule = (struct frame_rule){ 0 };
+	*ret = (struct site){ kind, exam.function_start, &examiner->rule };
+	return exam.reader.error;
 }

@@ -12,7 +12,7 @@ enum {
 
 struct site_key {
 	uint64_t object_id; /* never 0 */
-	uint64_t address;   /* with whatever else tells sites apart in the top bits */
+	uint64_t address;   /* together with the question about it */
 };
 
 struct cached_site {

@@ -1,28 +1,12 @@
 #include "unwind/unwind.h"
 
-#include "unwind/go_step.h"
-#include "unwind/site_cache.h"
+#include "object/machine.h"
+#include "unwind/fallback.h"
 #include "unwind/step.h"
+#include "unwind/walk.h"
 
-/* The questions that are asked about an address, and cached apart. */
-#define KEY_INTERRUPTED (UINT64_C(1) << 63)
-
-/* What a step returns when it is not the last; otherwise it returns an `enum unwind_end`. */
 enum {
-	GO_ON = -1
-};
-
-struct unwinder {
-	struct site_cache cache;
-	struct frame_rule uncached_rule;
-};
-
-struct walk {
-	struct unwinder *unwinder;
-	const struct unwind_input *input;
-	struct stack_copy stack;
-	struct frame_state *state, *caller;
-	struct go_walk go;
+	MAX_ENTRY_FRAME_BYTES = 32 /* what the first function pushes; no second frame fits in so little */
 };
 
 const char *unwind_end_text(enum unwind_end end)
@@ -55,62 +39,69 @@ void unwinder_free(struct unwinder *unwinder)
 	free(unwinder);
 }
 
-static enum unwind_end end_for_error(int error)
+static int step_by_unwind_data(struct walk *walk, const struct frame_rule *rule)
 {
-	switch (error) {
-	case -EAGAIN:
-		return UNWIND_PENDING;
-	case -EIO:
-		return UNWIND_UNREADABLE_FILE;
-	case -EFAULT:
-		return UNWIND_STACK_CUT;
-	case -EXDEV:
-		return UNWIND_NO_GOROUTINE;
-	case -ENODATA:
-		return UNWIND_NO_RULE;
-	default:
-		return UNWIND_BAD_RULE;
-	}
+	if (rule->is_outermost)
+		return UNWIND_WHOLE;
+	int r = step_by_rule(rule, walk->state, &walk->stack, walk->caller);
+	if (r < 0)
+		return (int)walk_end_for_error(r);
+	/* A coroutine's first function is often given 0 to return to. */
+	return walk->caller->values[REGISTER_PC] || walk->caller->is_interrupted ? WALK_ON : UNWIND_WHOLE;
 }
 
-/* The site's rule is valid until the cache is next used. */
-static int find_site(struct walk *walk, const struct code *code, struct site *ret)
+static int step_without_unwind_data(struct walk *walk, const struct code *code, const struct site *site,
+                                    struct unwind_frame *frame)
 {
-	struct unwinder *unwinder = walk->unwinder;
-	bool is_interrupted = walk->state->is_interrupted;
-	uint64_t elf_address = walk->state->values[REGISTER_PC] - code->bias;
-	struct site_key key = { code->object_id, elf_address ^ (is_interrupted ? KEY_INTERRUPTED : 0) };
+	int end = UNWIND_NO_RULE;
 
-	if (site_cache_get(&unwinder->cache, key, ret))
-		return 0;
-	int r = go_site_examine(code, elf_address, is_interrupted, &unwinder->uncached_rule, ret);
-	if (r == -ENOENT)
-		r = site_examine(code, elf_address, is_interrupted, &unwinder->uncached_rule, ret);
-	if (r == 0)
-		site_cache_put(&unwinder->cache, key, ret);
-	return r;
+	if (site->kind == SITE_AFTER_CLONE && walk->state->values[RESULT_REGISTER] == 0)
+		return UNWIND_WHOLE;
+	if (site->kind == SITE_INFERRED || site->kind == SITE_AFTER_CLONE)
+		end = fallback_by_inferred_rule(walk, site->rule);
+	if (end == UNWIND_NO_RULE)
+		end = fallback_by_call_target(walk, code, &frame->function_start);
+	if (end == UNWIND_NO_RULE && site->kind == SITE_TOO_LONG)
+		end = fallback_by_frame_pointer(walk);
+	return end;
+}
+
+/* A frame of code that cannot be made out. If that is for a fault in its file, `failure` says which. */
+static int step_blindly(struct walk *walk, enum unwind_end failure)
+{
+	int end = fallback_by_frame_pointer(walk);
+
+	return end == UNWIND_NO_RULE ? (int)failure : end;
 }
 
 static int step_in_object(struct walk *walk, const struct code *code, struct unwind_frame *frame)
 {
+	enum site_question question = walk->input->is_32_bit        ? SITE_FUNCTION_OF
+	                              : walk->state->is_interrupted ? SITE_INTERRUPTED_AT
+	                                                            : SITE_RETURNED_TO;
 	struct site site;
 
-	int r = find_site(walk, code, &site);
+	int r = walk_find_site(walk, code, question, walk->state->values[REGISTER_PC], &site);
 	if (r < 0)
-		return end_for_error(r);
+		return r == -EAGAIN ? UNWIND_PENDING : step_blindly(walk, UNWIND_UNREADABLE_FILE);
 	frame->function_start = site.function_start;
 	if (walk->input->is_32_bit)
 		return UNWIND_32_BIT;
-	if (site.kind == SITE_GO) {
+
+	switch (site.kind) {
+	case SITE_DESCRIBED:
+		return step_by_unwind_data(walk, site.rule);
+	case SITE_GO:
 		r = go_step(&walk->go, code, &site, walk->state, walk->caller, frame);
-		return r < 0 ? (int)end_for_error(r) : r == GO_STEP_WHOLE ? UNWIND_WHOLE : GO_ON;
-	}
-	if (site.kind != SITE_DESCRIBED)
-		return site.kind == SITE_DAMAGED ? UNWIND_BAD_RULE : UNWIND_NO_RULE;
-	if (site.rule->is_outermost)
+		return r < 0 ? (int)walk_end_for_error(r) : r == GO_STEP_WHOLE ? UNWIND_WHOLE : WALK_ON;
+	case SITE_PLANTED:
+		frame->runtime_address = walk->state->values[REGISTER_PC];
 		return UNWIND_WHOLE;
-	r = step_by_rule(site.rule, walk->state, &walk->stack, walk->caller);
-	return r < 0 ? (int)end_for_error(r) : GO_ON;
+	case SITE_DAMAGED:
+		return step_blindly(walk, UNWIND_BAD_RULE);
+	default:
+		return step_without_unwind_data(walk, code, &site, frame);
+	}
 }
 
 /* Adds the frame of the walk's state to the result, and works out its caller's state. */
@@ -131,27 +122,41 @@ static int step(struct walk *walk, struct unwind_result *result)
 	case CODE_PENDING:
 		return UNWIND_PENDING;
 	case CODE_GENERATED:
-		return UNWIND_NO_RULE;
+		return step_blindly(walk, input->is_32_bit ? UNWIND_32_BIT : UNWIND_NO_RULE);
 	case CODE_UNREADABLE:
-		return UNWIND_UNREADABLE_FILE;
+		return step_blindly(walk, UNWIND_UNREADABLE_FILE);
 	default:
 		return UNWIND_UNMAPPED;
 	}
+}
+
+/* Whether a walk that found no way on has come to where the main thread's stack began. */
+static bool is_at_stack_origin(const struct walk *walk, enum unwind_end end)
+{
+	uint64_t origin = walk->input->initial_sp;
+	uint64_t sp = walk->state->values[REGISTER_SP];
+
+	/* An entry point written in C takes the argument count for its return address. */
+	if (end == UNWIND_UNMAPPED)
+		return origin && !walk->state->is_interrupted && sp == origin + sizeof(uint64_t);
+	return origin && end == UNWIND_NO_RULE && origin - sp < MAX_ENTRY_FRAME_BYTES;
 }
 
 void unwind_stack(struct unwinder *unwinder, const struct unwind_input *input, struct unwind_result *result)
 {
 	struct frame_state states[2] = { { .known = (1U << REGISTER_COUNT) - 1, .is_interrupted = true } };
 	struct walk walk = { unwinder, input, { input->windows, input->window_count } };
-	int end = GO_ON;
+	int end = WALK_ON;
 
 	walk.go = go_walk_start(input->go_thread, &walk.stack);
 	memcpy(states[0].values, input->registers.values, sizeof(states[0].values));
-	for (result->count = 0; end == GO_ON && result->count < UNWIND_MAX_FRAMES;) {
+	for (result->count = 0; end == WALK_ON && result->count < UNWIND_MAX_FRAMES;) {
 		walk.state = &states[result->count % 2];
 		walk.caller = &states[(result->count + 1) % 2];
 		end = step(&walk, result);
 	}
-	result->end = end == GO_ON ? UNWIND_TOO_DEEP : (enum unwind_end)end;
+	result->end = end == WALK_ON ? UNWIND_TOO_DEEP : (enum unwind_end)end;
+	if (is_at_stack_origin(&walk, result->end))
+		result->end = UNWIND_WHOLE;
 	go_walk_finish(&walk.go, result);
 }

@@ -1,0 +1,212 @@
+/*
+ * step_check MAX_STEPS COMMAND...
+ *
+ * Runs a command one instruction at a time, keeps its own list of the calls under way, and unwinds
+ * at every instruction. Prints how many stacks were exact, cut short and wrong, then the places
+ * where they were not exact. With MAX_STEPS negative it starts at the command's first SIGUSR2, and
+ * trusts the stack that it finds there.
+ */
+#include <inttypes.h>
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/user.h>
+#include <sys/wait.h>
+
+#include "base/arith.h"
+#include "base/map.h"
+#include "base/text.h"
+#include "unwind/address_space.h"
+
+enum {
+	MAX_INSTRUCTION_BYTES = 15,
+	COPY_BYTES = 64 * KIB,
+};
+
+struct call {
+	uint64_t slot; /* the call is over when the stack pointer has passed it */
+	uint64_t frame_address;
+};
+
+struct thread {
+	uint64_t pc, sp, stack_end;
+	bool is_entering_handler;
+	ARRAY(struct call) calls;
+};
+
+struct checker {
+	struct address_space space;
+	struct unwinder *unwinder;
+	struct map threads, reported;
+	bool trusts_next_stack;
+	uint64_t exact, cut, wrong;
+	struct unwind_result result;
+	uint8_t stack[COPY_BYTES];
+};
+
+static void push_call(struct thread *thread, uint64_t slot, uint64_t frame_address)
+{
+	if (array_push(&thread->calls, (struct call){ slot, frame_address }) < 0)
+		abort();
+}
+
+/* Tells calls and returns by their effects alone, so that no decoder is trusted. */
+static void follow_calls(struct thread *thread, uint64_t pc, uint64_t sp, uint64_t top_word)
+{
+	bool has_jumped = pc - thread->pc > MAX_INSTRUCTION_BYTES;
+
+	while (thread->calls.count) {
+		const struct call *last = &thread->calls.items[thread->calls.count - 1];
+
+		if (last->slot >= sp || (!has_jumped && pc != last->frame_address + 1))
+			break;
+		thread->calls.count--;
+	}
+	if (thread->is_entering_handler) {
+		push_call(thread, sp + 8, thread->pc);
+		push_call(thread, sp, top_word - 1);
+	} else if (sp == thread->sp - 8 && top_word - thread->pc - 2 < MAX_INSTRUCTION_BYTES &&
+	           top_word != pc) {
+		push_call(thread, sp, top_word - 1);
+	}
+	thread->is_entering_handler = false;
+	thread->pc = pc;
+	thread->sp = sp;
+}
+
+static void report(struct checker *checker, const char *verdict, const struct unwind_frame *frame)
+{
+	const struct mapped_code *mapped = frame->owner;
+
+	if (!mapped || map_get(&checker->reported, frame->runtime_address))
+		return;
+	map_put(&checker->reported, frame->runtime_address, checker);
+	fprintf(stderr, "%s after %s+%#" PRIx64 " (%s)\n", verdict, path_base_name(mapped->path),
+	        frame->runtime_address - mapped->code.bias, unwind_end_text(checker->result.end));
+}
+
+static void judge(struct checker *checker, const struct thread *thread)
+{
+	const struct unwind_result *result = &checker->result;
+	size_t depth = thread->calls.count;
+	size_t same = 1;
+
+	while (same < result->count && same <= depth &&
+	       result->frames[same].runtime_address == thread->calls.items[depth - same].frame_address)
+		same++;
+	if (same < result->count || (result->end == UNWIND_WHOLE && same <= depth)) {
+		checker->wrong++;
+		report(checker, "wrong", &result->frames[same - 1]);
+	} else if (result->end != UNWIND_WHOLE) {
+		checker->cut++;
+		report(checker, "cut", &result->frames[same - 1]);
+	} else {
+		checker->exact++;
+	}
+}
+
+static void check(struct checker *checker, pid_t tid, struct thread *thread)
+{
+	struct user_regs_struct r;
+	uint64_t top_word;
+
+	if (ptrace(PTRACE_GETREGS, tid, NULL, &r) < 0)
+		return;
+	if (!thread->stack_end)
+		thread->stack_end = address_space_mapping_end(&checker->space, r.rsp);
+	size_t size = min(thread->stack_end - r.rsp, (unsigned long long)COPY_BYTES);
+	struct memory_window window = { r.rsp,
+		                        address_space_read(&checker->space, r.rsp, checker->stack, size),
+		                        checker->stack };
+	struct unwind_input input = {
+		.registers = { { r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9, r.r10,
+		                 r.r11, r.r12, r.r13, r.r14, r.r15, r.rip } },
+		.windows = &window,
+		.window_count = 1,
+		.find_code = address_space_find_code,
+		.context = &checker->space,
+	};
+
+	memcpy(&top_word, checker->stack, sizeof(top_word));
+	follow_calls(thread, r.rip, r.rsp, top_word);
+	unwind_stack(checker->unwinder, &input, &checker->result);
+
+	/* The calls that were under way before are found by their return addresses, from the leaf up. */
+	if (checker->trusts_next_stack) {
+		const uint8_t *slot = checker->stack;
+		size_t depth = checker->result.count - 1;
+
+		if (array_reserve(&thread->calls, depth) < 0)
+			abort();
+		for (size_t i = 1; i <= depth; i++, slot += sizeof(uint64_t)) {
+			uint64_t word = checker->result.frames[i].runtime_address + 1;
+
+			slot = memmem(slot, checker->stack + window.size - slot, &word, sizeof(word));
+			if (!slot)
+				abort();
+			thread->calls.items[depth - i] =
+				(struct call){ r.rsp + (slot - checker->stack), word - 1 };
+		}
+		thread->calls.count = depth;
+		checker->trusts_next_stack = false;
+	}
+	judge(checker, thread);
+}
+
+static struct thread *thread_of(struct checker *checker, pid_t tid)
+{
+	struct thread *thread = map_get(&checker->threads, tid);
+
+	if (!thread &&
+	    (!(thread = calloc(1, sizeof(*thread))) || map_put(&checker->threads, tid, thread) < 0))
+		abort();
+	return thread;
+}
+
+static void step_through(struct checker *checker, uint64_t max_steps)
+{
+	pid_t tid = checker->space.pid;
+	int status;
+
+	check(checker, tid, thread_of(checker, tid));
+	ptrace(PTRACE_SINGLESTEP, tid, NULL, NULL);
+	for (uint64_t steps = 0; steps < max_steps && (tid = waitpid(-1, &status, __WALL)) > 0; steps++) {
+		if (!WIFSTOPPED(status))
+			continue;
+		struct thread *thread = thread_of(checker, tid);
+		long signal = WSTOPSIG(status) == SIGUSR1 ? SIGUSR1 : 0;
+
+		check(checker, tid, thread);
+		thread->is_entering_handler = signal;
+		ptrace(PTRACE_SINGLESTEP, tid, NULL, (void *)signal);
+	}
+}
+
+int main(int argc, char **argv)
+{
+	static struct checker checker;
+	int status;
+
+	if (argc < 3)
+		return 2;
+	long max_steps = strtol(argv[1], NULL, 10);
+	pid_t pid = fork();
+	if (pid == 0) {
+		ptrace(PTRACE_TRACEME, 0, NULL, NULL);
+		execvp(argv[2], argv + 2);
+		_exit(127);
+	}
+	if (waitpid(pid, &status, 0) < 0 || !WIFSTOPPED(status))
+		return 1;
+	ptrace(PTRACE_SETOPTIONS, pid, NULL, (void *)(PTRACE_O_TRACECLONE | PTRACE_O_EXITKILL));
+	checker.trusts_next_stack = max_steps < 0;
+	while (checker.trusts_next_stack && WSTOPSIG(status) != SIGUSR2)
+		if (ptrace(PTRACE_CONT, pid, NULL, NULL) < 0 || waitpid(pid, &status, 0) < 0)
+			return 1;
+
+	checker.space.pid = pid;
+	checker.unwinder = unwinder_new();
+	step_through(&checker, labs(max_steps));
+	printf("%" PRIu64 " exact, %" PRIu64 " cut, %" PRIu64 " wrong\n", checker.exact, checker.cut,
+	       checker.wrong);
+	return 0;
+}
