@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "view/call_tree.h"
+#include "view/class_name.h"
 #include "view/file_writers.h"
 
 /* In pixels. */
@@ -111,6 +112,17 @@ static void append_tooltip(struct picture *picture, uint32_t id)
 	buffer_append_text(out, "</title>");
 }
 
+/* Where the whole name does not fit, its class or package says the least. */
+static const char *label_of(const struct group *group, size_t columns)
+{
+	if (group->kind == FRAME_MARKER || strnlen(group->name, columns + 1) <= columns)
+		return group->name;
+
+	const char *rest = group->name + class_name_length(group->name, group->file);
+	rest += strspn(rest, ".:");
+	return *rest ? rest : group->name;
+}
+
 static void draw_box(struct picture *picture, uint32_t id, double x, double width)
 {
 	const struct group *group = call_tree_group(picture->tree, id);
@@ -124,7 +136,7 @@ static void draw_box(struct picture *picture, uint32_t id, double x, double widt
 	              y, width > 3 ? width - 1 : width, ROW_HEIGHT - 1, colour_of(group));
 	if (columns >= MIN_LABEL_COLUMNS) {
 		buffer_printf(out, "<text x=\"%.2f\" y=\"%" PRIu32 "\">", x + TEXT_INSET, y + ROW_HEIGHT - 5);
-		append_text(out, group->name, columns);
+		append_text(out, label_of(group, columns), columns);
 		buffer_append_text(out, "</text>");
 	}
 	buffer_append_text(out, "</g>\n");
