@@ -26,4 +26,6 @@ static inline int command_fail(int status, const struct error *err)
 
 int command_diff(int argc, char **argv);
 int command_report(int argc, char **argv);
+int command_serve(int argc, char **argv);
 int command_top(int argc, char **argv);
+int command_url(int argc, char **argv);

@@ -4,9 +4,6 @@
 #include "base/json_writer.h"
 #include "profile/profile.h"
 
-/* The label with a sample's own time, in nanoseconds since the epoch. */
-#define TIMESTAMP_LABEL "timestamp"
-
 /* Writes one value. Returns 0 or -ENOMEM. */
 int profile_json_write(const struct profile *profile, struct json_writer *json, struct error *err);
 
