@@ -43,6 +43,8 @@ static void run(struct path *path, const struct instruction *instruction)
 			path->highest_call_sp = old_sp;
 		path->has_called = true;
 		path->has_released_stack = false;
+	} else if (instruction->operation == OPERATION_BRANCH || instruction->operation == OPERATION_JUMP) {
+		path->has_released_stack = false;
 	} else if (!symbolic_difference(path->state.registers[REGISTER_SP], old_sp, &rise)) {
 		path->has_released_stack = instruction->operation == OPERATION_LEAVE;
 	} else if (rise) {

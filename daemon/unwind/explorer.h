@@ -15,7 +15,8 @@ struct path {
 	struct symbolic_state state;
 	bool has_called;
 	struct symbolic_value highest_call_sp;
-	bool has_released_stack; /* the last change to the stack pointer was upwards, with no call since */
+	bool has_released_stack; /* the last change to the stack pointer was upwards, with no call or branch
+	                            since */
 };
 
 enum verdict {

@@ -63,7 +63,7 @@ static int find_callee(struct walk *walk, const struct code *code, uint64_t retu
 
 int fallback_by_call_target(struct walk *walk, const struct code *code, uint64_t *ret_function_start)
 {
-	uint64_t address = walk->state->values[REGISTER_PC] - code->bias;
+	uint64_t address = walk->state->values[REGISTER_PC] - !walk->state->is_interrupted - code->bias;
 	uint64_t slot = walk->state->values[REGISTER_SP];
 	struct code_reader reader = { code };
 	unsigned tried = 0;

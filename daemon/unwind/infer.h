@@ -4,11 +4,18 @@
 #include "object/frame_rule.h"
 #include "unwind/explorer.h"
 
+enum epilogue_mode {
+	EPILOGUE_FROM_PC,
+	EPILOGUE_FROM_RETURN_ADDRESS,
+	EPILOGUE_WITHOUT_FRAME, /* from a PC that no prologue leads to, so that a computed jump may be a way
+	                           out */
+};
+
 /* From what the code does between this address and its return. */
 bool infer_from_epilogue(struct explorer *explorer, struct code_reader *reader, uint64_t address,
-                         bool is_interrupted, struct frame_rule *ret);
+                         enum epilogue_mode mode, struct frame_rule *ret);
 
-/* From what a function that starts at `start` does on its way to this address. */
+/* From what a function that starts at `start` does on its way to the instruction that holds this address. */
 bool infer_from_start(struct explorer *explorer, struct code_reader *reader, uint64_t start, uint64_t address,
                       struct frame_rule *ret);
 

@@ -1,5 +1,6 @@
 #include <dwarf.h>
 
+#include "base/arith.h"
 #include "object/machine.h"
 #include "unwind/idioms.h"
 #include "unwind/infer.h"
@@ -7,11 +8,12 @@
 enum {
 	MAX_INSTRUCTIONS = 8192,
 	WORD = sizeof(uint64_t),
+	EXPRESSION_BYTES = 15, /* as describe() writes one */
 };
 
 struct epilogue_search {
 	struct code_reader *reader;
-	bool is_interrupted;
+	enum epilogue_mode mode;
 	struct frame_rule *rule;
 };
 
@@ -30,30 +32,31 @@ static void emit_addition(struct frame_rule *rule, int32_t amount)
 	emit(rule, DW_OP_plus);
 }
 
-static void set_cfa(struct frame_rule *rule, struct symbolic_value cfa)
+/* For a value with at most one load. */
+static struct location describe(struct frame_rule *rule, struct symbolic_value value)
 {
-	if (cfa.loads == 0) {
-		rule->cfa =
-			(struct location){ LOCATION_REGISTER, .base = cfa.base, .offset = cfa.offsets[0] };
-		return;
-	}
-	emit(rule, DW_OP_breg0 + cfa.base);
+	uint8_t start = rule->expressions_size;
+
+	if (value.base >= REGISTER_COUNT || value.loads > 1 ||
+	    !range_fits(start, EXPRESSION_BYTES, RULE_EXPRESSION_BYTES))
+		return (struct location){ LOCATION_UNDEFINED };
+	if (value.loads == 0)
+		return (struct location){ LOCATION_REGISTER, .base = value.base, .offset = value.offsets[0] };
+	emit(rule, DW_OP_breg0 + value.base);
 	emit(rule, 0);
-	emit_addition(rule, cfa.offsets[0]);
+	emit_addition(rule, value.offsets[0]);
 	emit(rule, DW_OP_deref);
-	emit_addition(rule, cfa.offsets[1]);
-	rule->cfa = (struct location){ LOCATION_EXPRESSION, .size = rule->expressions_size };
+	emit_addition(rule, value.offsets[1]);
+	return (struct location){ LOCATION_EXPRESSION, .size = EXPRESSION_BYTES, .offset = start };
 }
 
-static struct location locate(struct symbolic_value value, struct symbolic_value cfa)
+static struct location locate(struct frame_rule *rule, struct symbolic_value value, struct symbolic_value cfa)
 {
 	int32_t offset;
 
 	if (symbolic_difference(symbolic_origin(value), cfa, &offset))
 		return (struct location){ LOCATION_AT_CFA, .offset = offset };
-	if (value.base < REGISTER_COUNT && value.loads == 0)
-		return (struct location){ LOCATION_REGISTER, .base = value.base, .offset = value.offsets[0] };
-	return (struct location){ LOCATION_UNDEFINED };
+	return describe(rule, value);
 }
 
 /* `return_slot` is where the return address lies when the function is left. */
@@ -61,11 +64,9 @@ static bool make_rule(const struct epilogue_search *search, const struct path *p
                       struct symbolic_value return_slot)
 {
 	struct symbolic_value cfa = symbolic_add(return_slot, WORD);
-	struct location return_address = locate(symbolic_load(&path->state, return_slot), cfa);
+	struct frame_rule *rule = search->rule;
 	int32_t distance;
 
-	if (cfa.base >= REGISTER_COUNT || cfa.loads > 1 || return_address.kind == LOCATION_UNDEFINED)
-		return false;
 	/*
 	 * A function that calls has a frame, if only for alignment. A return from the depth of a call
 	 * is that of the next function, into which a call that never returns has let us fall.
@@ -74,19 +75,22 @@ static bool make_rule(const struct epilogue_search *search, const struct path *p
 	    distance <= 0)
 		return false;
 	if (symbolic_offset_from(cfa, REGISTER_SP, &distance) &&
-	    distance < (search->is_interrupted ? 0 : 2 * WORD))
+	    distance < (search->mode == EPILOGUE_FROM_RETURN_ADDRESS ? 2 * WORD : 0))
 		return false;
 
-	*search->rule = (struct frame_rule){ 0 };
-	set_cfa(search->rule, cfa);
+	*rule = (struct frame_rule){ 0 };
+	rule->cfa = describe(rule, cfa);
+	struct location return_address = locate(rule, symbolic_load(&path->state, return_slot), cfa);
+	if (rule->cfa.kind == LOCATION_UNDEFINED || return_address.kind == LOCATION_UNDEFINED)
+		return false;
 	for (unsigned number = 0; number < REGISTER_COUNT; number++) {
 		struct symbolic_value value = path->state.registers[number];
 
 		if (CALLEE_SAVED_REGISTERS >> number & 1 &&
 		    (!symbolic_offset_from(value, number, &distance) || distance))
-			frame_rule_add(search->rule, number, locate(value, cfa));
+			frame_rule_add(rule, number, locate(rule, value, cfa));
 	}
-	frame_rule_add(search->rule, REGISTER_PC, return_address);
+	frame_rule_add(rule, REGISTER_PC, return_address);
 	return true;
 }
 
@@ -102,7 +106,7 @@ static enum verdict seek_exit(void *context, const struct path *path, const stru
 		sp = symbolic_add(sp, idiom_bytes_passed_by_jump(search->reader, path->address));
 		break;
 	case OPERATION_JUMP_INDIRECT: /* a tail call if the frame has just been given up, else a switch */
-		if (!path->has_released_stack)
+		if (!path->has_released_stack && (search->mode != EPILOGUE_WITHOUT_FRAME || path->has_called))
 			return VERDICT_END_PATH;
 		break;
 	default:
@@ -112,9 +116,9 @@ static enum verdict seek_exit(void *context, const struct path *path, const stru
 }
 
 bool infer_from_epilogue(struct explorer *explorer, struct code_reader *reader, uint64_t address,
-                         bool is_interrupted, struct frame_rule *ret)
+                         enum epilogue_mode mode, struct frame_rule *ret)
 {
-	struct epilogue_search search = { reader, is_interrupted, ret };
+	struct epilogue_search search = { reader, mode, ret };
 
 	explorer->budget = MAX_INSTRUCTIONS;
 	return explore(explorer, reader, address, seek_exit, &search);

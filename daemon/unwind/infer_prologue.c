@@ -75,7 +75,7 @@ static enum verdict seek_address(void *context, const struct path *path,
 
 	if (sp_is_known && sp > 0)
 		return VERDICT_END_PATH;
-	if (path->address == search->address)
+	if (search->address - path->address < instruction->size)
 		return make_rule(&path->state, search->rule) ? VERDICT_FOUND : VERDICT_END_PATH;
 	if (search->start_is_certain)
 		return VERDICT_GO_ON;
@@ -141,7 +141,9 @@ static void sweep(struct code_reader *reader, uint64_t from, uint64_t to, struct
 	while (!reader->error && (from <= to || (candidates->block_start && candidates->block_start <= to))) {
 		struct instruction instruction;
 
-		if (!code_reader_decode(reader, from, &instruction))
+		/* Some linkers pad with zeros. */
+		if ((from == candidates->block_start && code_reader_matches(reader, from, "", 1)) ||
+		    !code_reader_decode(reader, from, &instruction))
 			instruction = (struct instruction){ OPERATION_TRAP, .size = 1 };
 		consider(candidates, from, &instruction);
 		from += instruction.size;

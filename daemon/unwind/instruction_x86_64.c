@@ -24,7 +24,7 @@ static const char WRITES[2][257] = {
 			 "MmMm...a........"
 			 "....aa......aa.."
 			 "......Gg......Mm",
-	[MAP_0F] = ".krr.k.........."
+	[MAP_0F] = ".arr.k.........."
 		   "................"
 		   "............rr.."
 		   ".aaa............"
@@ -133,7 +133,7 @@ static uint32_t written_registers(const struct encoding *fields)
 	case 's':
 		return rax | rcx | bit(REGISTER_RSI) | bit(REGISTER_RDI);
 	case 'k':
-		return rax | rcx | rdx | bit(REGISTER_R11);
+		return rax | rcx | bit(REGISTER_R11);
 	case 'c':
 		return rax | rcx | rdx | bit(REGISTER_RBX);
 	default:

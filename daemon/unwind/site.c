@@ -23,11 +23,15 @@ static enum site_kind infer(struct examination *exam)
 {
 	struct frame_rule by_prologue;
 	uint64_t start = 0;
-	bool returns = infer_from_epilogue(exam->explorer, &exam->reader, exam->address, exam->is_interrupted,
-	                                   exam->rule);
-	enum prologue_finding finding =
-		infer_from_prologue(exam->explorer, &exam->reader, exam->address, &start, &by_prologue);
+	bool returns = infer_from_epilogue(
+		exam->explorer, &exam->reader, exam->address,
+		exam->is_interrupted ? EPILOGUE_FROM_PC : EPILOGUE_FROM_RETURN_ADDRESS, exam->rule);
+	enum prologue_finding finding = infer_from_prologue(
+		exam->explorer, &exam->reader, exam->address - !exam->is_interrupted, &start, &by_prologue);
 
+	if (!returns && finding == PROLOGUE_NONE && exam->is_interrupted)
+		returns = infer_from_epilogue(exam->explorer, &exam->reader, exam->address,
+		                              EPILOGUE_WITHOUT_FRAME, exam->rule);
 	if (finding == PROLOGUE_NONE || finding == PROLOGUE_TOO_FAR)
 		return returns ? SITE_INFERRED : finding == PROLOGUE_NONE ? SITE_UNKNOWN : SITE_TOO_LONG;
 	if (!returns)
@@ -43,9 +47,11 @@ static enum site_kind examine_undescribed(struct examination *exam)
 	if (idiom_is_signal_return(&exam->reader, exam->address, &exam->function_start, exam->rule))
 		return SITE_DESCRIBED;
 
-	bool is_program_entry = idiom_is_program_entry(&exam->reader, exam->address);
+	uint64_t entry = object_entry(exam->reader.code->object);
+	bool is_program_entry = (exam->is_interrupted || exam->address != entry) &&
+	                        idiom_is_program_entry(&exam->reader, exam->address);
 	if (is_program_entry || idiom_is_thread_entry(&exam->reader, exam->address)) {
-		exam->function_start = is_program_entry ? object_entry(exam->reader.code->object) : 0;
+		exam->function_start = is_program_entry ? entry : 0;
 		*exam->rule = (struct frame_rule){ .is_outermost = true };
 		return SITE_DESCRIBED;
 	}

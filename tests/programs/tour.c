@@ -107,12 +107,13 @@ FUNCTION _Noreturn void finish(void)
 	exit(0);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
 	pthread_t thread;
 
-	for (sink = 0; sink < 100;)
-		sink++;
+	/* With an argument, tell the checker that the loader is done. */
+	if (argc > 1)
+		raise(SIGUSR2);
 	for (volatile int choice = 0; choice < 6; choice++)
 		sink = with_switch(choice) & 0xff;
 	match();

@@ -3,8 +3,8 @@
  *
  * Runs a command one instruction at a time, keeps its own list of the calls under way, and unwinds
  * at every instruction. Prints how many stacks were exact, cut short and wrong, then the places
- * where they were not exact. With MAX_STEPS negative it starts at the command's first SIGUSR2, and
- * trusts the stack that it finds there.
+ * where they were not exact. With MAX_STEPS negative it starts when the command first gets
+ * SIGUSR2, and trusts the stack that it finds there.
  */
 #include <inttypes.h>
 #include <signal.h>
