@@ -11,14 +11,9 @@ from pathlib import Path
 from support.everprof import PROGRAMS, run
 
 MODULE = PROGRAMS / "go"
-ENVIRONMENT = {
-    **os.environ,
-    "GOTOOLCHAIN": "local",
-    "GOPROXY": "off",
-    "GOFLAGS": "",
-    "GOENV": "off",
-    "CGO_ENABLED": "1",
-}
+ENVIRONMENT = dict(
+    os.environ, GOENV="off", GOFLAGS="", GOPROXY="off", GOTOOLCHAIN="local", CGO_ENABLED="1", CC="gcc"
+)
 ENVIRONMENT.pop("GOROOT", None)
 
 Toolchain = namedtuple("Toolchain", "release path")

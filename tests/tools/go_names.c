@@ -10,15 +10,47 @@
 #include "symbol/go_names.h"
 #include "unwind/go_site.h"
 
+/* Like the sampling thread's cache, it sends for what it lacks. Each attempt gets one read further. */
+struct stalling_source {
+	struct source source;
+	const struct source *inner;
+	int *reads_left;
+};
+
+static int read_or_stall(const struct source *source, uint64_t offset, void *bytes, size_t size)
+{
+	const struct stalling_source *stalling = (const struct stalling_source *)source;
+
+	return (*stalling->reads_left)-- > 0 ? source_read(stalling->inner, offset, bytes, size) : -EAGAIN;
+}
+
+static const char *kind_of_rule(struct code code, uint64_t address)
+{
+	int reads_left;
+	const struct stalling_source stalling = { { read_or_stall, code.source->size },
+		                                  code.source,
+		                                  &reads_left };
+
+	code.source = &stalling.source;
+	for (int allowed = 0;; allowed++) {
+		struct frame_rule rule;
+		struct site site;
+
+		reads_left = allowed;
+		int r = go_site_examine(&code, address, true, &rule, &site);
+		if ((r == -EAGAIN) != (reads_left < 0))
+			abort(); /* a stall was swallowed, or made up */
+		if (r != -EAGAIN)
+			return r < 0 ? "none" : site.kind == SITE_GO ? "rule" : "damaged";
+	}
+}
+
 static void print_address(const struct code *code, struct go_names *names, uint64_t address)
 {
 	const struct symbol_line *lines;
-	struct frame_rule rule;
-	struct site site;
-	int r = go_site_examine(code, address, true, &rule, &site);
 	int count = go_names_find(names, address, &lines);
 
-	printf("%s", r < 0 ? "none" : site.kind == SITE_GO ? "rule" : "damaged");
+	printf("%s", kind_of_rule(*code, address));
 	for (int i = 0; i < count; i++)
 		printf("\t%s\t%s\t%u\t%u", lines[i].name, lines[i].file, lines[i].line, lines[i].start_line);
 	printf("\n");
