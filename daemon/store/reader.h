@@ -53,6 +53,10 @@ int store_list(struct store_reader *reader, const struct selection *selection, c
 /* The token for the profiles that follow this one. */
 void store_token_after(const struct store_reader *reader, int64_t sequence, char token[STORE_TOKEN_SIZE]);
 
+/* The sequence number that a token continues after, or -EINVAL. No token gives 0. */
+int store_parse_token(const struct store_reader *reader, const char *token, int64_t *ret_after,
+                      struct error *err);
+
 /* A profile's sequence number from its name, or -EINVAL. */
 int store_parse_name(const char *name, int64_t *ret_sequence, struct error *err);
 

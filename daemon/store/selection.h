@@ -1,4 +1,4 @@
-/* Which of a store's profiles and samples are meant. All zeros selects everything. */
+/* Which of a store's profiles and samples are meant. All zeros selects everything. For one thread. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,7 +11,7 @@ struct matcher {
 	char *key;
 	char *value;
 	bool negated;
-	void *pattern; /* compiled, for =~ and !~ */
+	struct matcher_pattern *pattern; /* for =~ and !~ */
 };
 
 struct selection {
@@ -30,5 +30,7 @@ void selection_done(struct selection *selection);
 int selection_add_matcher(struct selection *selection, const char *text, struct error *err);
 
 bool selection_has_type(const struct selection *selection, const char *type);
-bool selection_has_time(const struct selection *selection, int64_t time_ns);
 bool matcher_accepts(const struct matcher *matcher, const char *value);
+
+/* -E2BIG if a pattern has given up on a value, after which it accepts nothing. */
+int selection_check(const struct selection *selection, struct error *err);

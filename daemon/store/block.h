@@ -1,0 +1,67 @@
+/* What every stored blob is made of: variable-length numbers, in a zstd frame with a checksum. */
+#pragma once
+
+#include <zstd.h>
+
+#include "base/arith.h"
+#include "base/buffer.h"
+#include "base/cursor.h"
+
+#define BLOCK_MAX_BYTES (64 * MIB)
+
+/* All zeros is ready for use. */
+struct block_codec {
+	ZSTD_CCtx *compressor;
+	ZSTD_DCtx *decompressor;
+};
+
+void block_codec_done(struct block_codec *codec);
+
+/* Both replace the contents of `out`. -EFBIG: over the limit. -EBADMSG: damaged. */
+int block_compress(struct block_codec *codec, const struct buffer *plain, struct buffer *out);
+int block_decompress(struct block_codec *codec, struct cursor block, struct buffer *out);
+
+static inline void append_signed(struct buffer *out, int64_t value)
+{
+	buffer_append_uleb128(out, ((uint64_t)value << 1) ^ (value < 0 ? UINT64_MAX : 0));
+}
+
+/* Most numbers take one byte, and a query reads millions. */
+static inline uint64_t read_unsigned(struct cursor *in)
+{
+	if (!in->left || *in->next >= 0x80)
+		return cursor_uleb128(in);
+	in->left--;
+	return *in->next++;
+}
+
+static inline int64_t read_signed(struct cursor *in)
+{
+	uint64_t zigzag = read_unsigned(in);
+
+	return (int64_t)((zigzag >> 1) ^ -(zigzag & 1));
+}
+
+/* A larger number fails the cursor. */
+static inline uint32_t read_at_most(struct cursor *in, uint32_t most)
+{
+	uint64_t value = read_unsigned(in);
+
+	if (value <= most)
+		return value;
+	cursor_fail(in);
+	return 0;
+}
+
+/* The number of items that follow, each of at least one byte. */
+static inline uint32_t read_count(struct cursor *in)
+{
+	return read_at_most(in, min(in->left, (size_t)UINT32_MAX));
+}
+
+static inline int64_t sum_saturating(int64_t a, int64_t b)
+{
+	int64_t sum;
+
+	return !__builtin_add_overflow(a, b, &sum) ? sum : b > 0 ? INT64_MAX : INT64_MIN;
+}
