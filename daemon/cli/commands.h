@@ -25,6 +25,7 @@ static inline int command_fail(int status, const struct error *err)
 }
 
 int command_diff(int argc, char **argv);
+int command_doctor(int argc, char **argv);
 int command_report(int argc, char **argv);
 int command_serve(int argc, char **argv);
 int command_top(int argc, char **argv);

@@ -10,6 +10,7 @@ struct command {
 };
 
 static const struct command commands[] = {
+	{ "doctor", command_doctor, "Show what works on this machine, and the remedy for what does not" },
 	{ 0 },
 };
 

@@ -1,0 +1,234 @@
+#include "cli/checks.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <link.h>
+#include <linux/capability.h>
+#include <sys/epoll.h>
+#include <sys/prctl.h>
+
+#include "base/arith.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "capture/cgroup.h"
+#include "capture/host.h"
+#include "capture/sampler.h"
+
+enum {
+	TRIAL_FREQUENCY_HZ = 997,
+	MAX_BUILD_ID_BYTES = 64,
+};
+
+DEFINE_SCOPED(DIR *, closedir)
+
+static void find(struct finding *finding, enum verdict verdict, const char *detail, const char *remedy)
+{
+	finding->verdict = verdict;
+	finding->remedy = remedy;
+	error_write(&finding->detail, 0, "%s", detail);
+}
+
+static void check_kernel(struct finding *finding)
+{
+	struct kernel_version version = host_kernel_version();
+	const char *fault = "";
+
+	if (kernel_locks_up_under_bpf(version)) {
+		fault = " can lock up under the BPF sampler";
+		finding->remedy = "update to Linux 6.1.36, 6.3.10, 6.4 or later";
+	} else if (version.major < 5 || (version.major == 5 && version.minor < 15)) {
+		fault = " is too old for the BPF sampler";
+		finding->remedy = "update to Linux 5.15 or later";
+	}
+	finding->verdict = *fault ? VERDICT_LIMITED : VERDICT_OK;
+	error_write(&finding->detail, 0, "Linux %u.%u.%u%s", version.major, version.minor, version.patch,
+	            fault);
+}
+
+static void check_pid_namespace(struct finding *finding)
+{
+	uint32_t inode;
+
+	if (host_pid_namespace(&inode, &finding->detail) < 0)
+		finding->verdict = VERDICT_FAILED;
+	else if (host_is_initial_pid_namespace(inode))
+		find(finding, VERDICT_OK, "the host's, so --all is the whole machine", NULL);
+	else
+		find(finding, VERDICT_LIMITED,
+		     "a nested one, so --all sees no process outside it and no kernel thread",
+		     "run everprof on the host, or give its container the host's PID namespace");
+}
+
+/* Samples this very process for a moment. */
+static int try_sampler(struct sampler *sampler, const char *event, struct error *err)
+{
+	uint32_t self = getpid();
+	const struct capture_options options = {
+		.scope = { .kind = SCOPE_PIDS, .pids = &self, .pid_count = 1 },
+		.frequency_hz = TRIAL_FREQUENCY_HZ,
+	};
+	scoped(close) int wake_fd = epoll_create1(EPOLL_CLOEXEC);
+	const struct measure *measure;
+
+	if (wake_fd < 0)
+		return error_errno(err, "creating an epoll instance");
+	int r = measure_find(event, &measure, err);
+	return r < 0 ? r : sampler_start(sampler, &options, measure, wake_fd, err);
+}
+
+static void check_sampler(struct finding *finding)
+{
+	scoped_value(sampler_done) struct sampler sampler = { 0 };
+
+	if (try_sampler(&sampler, NULL, &finding->detail) < 0)
+		finding->verdict = VERDICT_FAILED;
+	else if (sampler.bpf)
+		find(finding, VERDICT_OK, "BPF, for every scope", NULL);
+	else
+		find(finding, VERDICT_LIMITED, sampler.shortcomings.message,
+		     sampler.events->plan.tid_count
+		             ? "use sudo; without it, profile a command or a --pid of your own"
+		             : NULL);
+}
+
+static void check_hardware_events(struct finding *finding)
+{
+	const struct measure *cycles;
+
+	if (measure_find("cycles", &cycles, NULL) < 0)
+		return;
+	struct perf_event_attr attributes = measure_attributes(cycles, TRIAL_FREQUENCY_HZ);
+	attributes.exclude_kernel = attributes.exclude_hv = true;
+	scoped(close) int fd = perf_open(&attributes, 0, -1);
+	if (fd >= 0)
+		find(finding, VERDICT_OK, "--event cycles can be sampled", NULL);
+	else if (fd == -EACCES || fd == -EPERM)
+		find(finding, VERDICT_LIMITED, "not permitted", "use sudo");
+	else
+		find(finding, VERDICT_LIMITED,
+		     "none, so no --event cycles or cache-misses; CPU time needs none",
+		     "in a virtual machine, have the hypervisor pass the performance counters through");
+}
+
+static bool kallsyms_shows_addresses(void)
+{
+	scoped_value(buffer_done) struct buffer text = { 0 };
+
+	/* The first symbols may be per-CPU offsets, of which only the very first are 0. */
+	read_file_at(AT_FDCWD, "/proc/kallsyms", 16 * KIB, &text);
+	for (const char *line = buffer_text(&text), *end; (end = strchr(line, '\n')); line = end + 1)
+		if (strtoull(line, NULL, 16))
+			return true;
+	return false;
+}
+
+static void check_kernel_names(struct finding *finding)
+{
+	if (kallsyms_shows_addresses())
+		find(finding, VERDICT_OK, "/proc/kallsyms shows addresses", NULL);
+	else
+		find(finding, VERDICT_LIMITED,
+		     "/proc/kallsyms hides its addresses, so kernel frames have no names",
+		     host_kernel_setting("kptr_restrict", 0) >= 2 ? "set kernel.kptr_restrict to 1"
+		                                                  : "use sudo, or grant CAP_SYSLOG");
+}
+
+static bool can_open_mapped_files(void)
+{
+	scoped(closedir) DIR *dir = opendir("/proc/self/map_files");
+
+	for (struct dirent *entry; dir && (entry = readdir(dir));)
+		if (entry->d_name[0] != '.') {
+			scoped(close) int fd = openat(dirfd(dir), entry->d_name, O_PATH | O_CLOEXEC);
+
+			return fd >= 0;
+		}
+	return false;
+}
+
+static void check_files(struct finding *finding)
+{
+	if (!host_has_capability(CAP_SYS_PTRACE) ||
+	    !(host_has_capability(CAP_DAC_READ_SEARCH) || host_has_capability(CAP_DAC_OVERRIDE)))
+		find(finding, VERDICT_LIMITED,
+		     "other users' programs cannot be read, so their stacks are cut",
+		     "use sudo, or grant CAP_SYS_PTRACE, CAP_DAC_READ_SEARCH and CAP_CHECKPOINT_RESTORE");
+	else if (!can_open_mapped_files())
+		find(finding, VERDICT_LIMITED, "deleted and replaced libraries cannot be read",
+		     "use sudo, or grant CAP_CHECKPOINT_RESTORE");
+	else
+		find(finding, VERDICT_OK, "every process's programs can be read, deleted ones too", NULL);
+}
+
+static void check_cgroups(struct finding *finding)
+{
+	const char *mount_point = cgroup_mount_point();
+
+	if (mount_point)
+		error_write(&finding->detail, 0, "version 2 is mounted on %s", mount_point);
+	else
+		find(finding, VERDICT_LIMITED, "version 2 is not mounted, so there is no --cgroup or --unit",
+		     "mount cgroup2 on /sys/fs/cgroup");
+}
+
+static void check_confinement(struct finding *finding)
+{
+	if (prctl(PR_GET_SECCOMP) >= 0)
+		find(finding, VERDICT_OK, "seccomp can confine the reader of debug data", NULL);
+	else
+		find(finding, VERDICT_LIMITED,
+		     "the kernel has no seccomp to confine the reader of debug data",
+		     "use a kernel built with CONFIG_SECCOMP_FILTER");
+}
+
+static void find_build_id(struct cursor notes, char *hex)
+{
+	while (notes.left) {
+		uint32_t name_size = cursor_u32(&notes), size = cursor_u32(&notes), type = cursor_u32(&notes);
+
+		cursor_bytes(&notes, align_up(name_size, 4));
+		const void *content = cursor_bytes(&notes, align_up(size, 4));
+		if (content && type == NT_GNU_BUILD_ID && size <= MAX_BUILD_ID_BYTES)
+			text_from_bytes_hex(hex, content, size);
+	}
+}
+
+static int find_libc_build_id(struct dl_phdr_info *object, size_t size, void *hex)
+{
+	if (!text_after(path_base_name(object->dlpi_name), "libc.so"))
+		return 0;
+	for (const ElfW(Phdr) *segment = object->dlpi_phdr; segment < object->dlpi_phdr + object->dlpi_phnum;
+	     segment++)
+		if (segment->p_type == PT_NOTE)
+			find_build_id(
+				cursor_over((void *)(object->dlpi_addr + segment->p_vaddr), segment->p_memsz),
+				hex);
+	return 1;
+}
+
+static void check_debug_files(struct finding *finding)
+{
+	char hex[2 * MAX_BUILD_ID_BYTES + 1] = "", path[PATH_MAX];
+
+	dl_iterate_phdr(find_libc_build_id, hex);
+	snprintf(path, sizeof(path), "/usr/lib/debug/.build-id/%.2s/%s.debug", hex, hex + 2);
+	if (access(path, R_OK) == 0)
+		find(finding, VERDICT_OK, "the C library's are installed", NULL);
+	else
+		find(finding, VERDICT_LIMITED, "the C library has none, so its inner functions have no names",
+		     "install libc6-dbg or glibc-debuginfo; 'record --quality' lists what else is missing");
+}
+
+const struct check checks[] = {
+	{ "kernel", check_kernel },
+	{ "pid_namespace", check_pid_namespace },
+	{ "sampler", check_sampler },
+	{ "hardware_events", check_hardware_events },
+	{ "kernel_names", check_kernel_names },
+	{ "files", check_files },
+	{ "cgroups", check_cgroups },
+	{ "confinement", check_confinement },
+	{ "debug_files", check_debug_files },
+	{ 0 },
+};

@@ -1,0 +1,96 @@
+#include <jansson.h>
+
+#include "base/arith.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "cli/checks.h"
+#include "cli/commands.h"
+#include "cli/options.h"
+
+struct doctor_settings {
+	bool json;
+};
+
+static const char *const verdict_names[] = {
+	[VERDICT_OK] = "ok",
+	[VERDICT_LIMITED] = "limited",
+	[VERDICT_FAILED] = "failed",
+};
+
+static int option_format(const char *value, void *field, struct error *err)
+{
+	if (!text_equal(value, "text") && !text_equal(value, "json"))
+		return error_set(err, -EINVAL, "'%s' is not a format of doctor; use text or json", value);
+	*(bool *)field = text_equal(value, "json");
+	return 0;
+}
+
+static const struct option doctor_options[] = {
+	{ "format", 0, "NAME", "text or json", option_format, offsetof(struct doctor_settings, json) },
+	{ "json", 0, NULL, "Short for --format json", option_flag, offsetof(struct doctor_settings, json) },
+	{ 0 },
+};
+
+static void print_finding(const char *name, const struct finding *finding)
+{
+	printf("%-8s %-16s %s\n", verdict_names[finding->verdict], name, finding->detail.message);
+	if (finding->remedy)
+		printf("%-25s Remedy: %s\n", "", finding->remedy);
+}
+
+static json_t *finding_json(const char *name, const struct finding *finding)
+{
+	return json_pack("{ss ss ss ss*}", "name", name, "status", verdict_names[finding->verdict], "detail",
+	                 finding->detail.message, "remedy", finding->remedy);
+}
+
+/* Returns the worst verdict. The findings go into `list`, or are printed if that is NULL. */
+static enum verdict run_checks(json_t *list)
+{
+	enum verdict worst = VERDICT_OK;
+
+	for (const struct check *check = checks; check->name; check++) {
+		struct finding finding = { 0 };
+
+		check->run(&finding);
+		worst = max(worst, finding.verdict);
+		if (list)
+			json_array_append_new(list, finding_json(check->name, &finding));
+		else
+			print_finding(check->name, &finding);
+	}
+	return worst;
+}
+
+int command_doctor(int argc, char **argv)
+{
+	struct doctor_settings settings = { 0 };
+	const struct option_group groups[] = { { "Output", doctor_options, &settings } };
+	const struct command_syntax syntax = {
+		.name = "doctor",
+		.usage = "Usage: everprof doctor [OPTIONS]\n\n"
+			 "Shows what works on this machine for this user, what does not, and the remedy.\n"
+			 "The exit status is 1 if nothing can be profiled.",
+		.groups = groups,
+		.group_count = COUNT_OF(groups),
+	};
+	struct error err;
+
+	int r = options_parse(&syntax, argc, argv, NULL, &err);
+	if (r != 0)
+		return options_exit_status(r, &err);
+
+	json_auto_t *list = settings.json ? json_array() : NULL;
+	enum verdict worst = run_checks(list);
+	if (settings.json) {
+		json_auto_t *report = json_pack("{ss sO}", "status", verdict_names[worst], "checks", list);
+
+		json_dumpf(report, stdout, JSON_INDENT(2));
+		putchar('\n');
+	}
+	if (fflush(stdout) != 0) {
+		log_error("writing to standard output: %s", strerror(errno));
+		return EXIT_FAILURE;
+	}
+	return worst == VERDICT_FAILED ? EXIT_FAILURE : EXIT_SUCCESS;
+}
