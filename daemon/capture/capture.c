@@ -37,13 +37,13 @@ static int64_t kernel_now_ns(const struct capture *capture)
 	return monotonic_ns() - capture->clock_offset_ns;
 }
 
-static struct capture_measure describe_measure(const struct measure *measure, const struct sampler *sampler)
+static struct capture_measure describe_measure(const struct event_type *event, const struct sampler *sampler)
 {
 	const struct perf_event_attr *sampling = &sampler->events->plan.sampling;
 
 	return (struct capture_measure){
-		.type = measure->type,
-		.unit = measure->unit,
+		.type = event->type,
+		.unit = event->unit,
 		.period = sampling->freq ? 1 : sampling->sample_period,
 		.sampler = sampler->bpf ? "bpf" : "perf",
 	};
@@ -51,8 +51,8 @@ static struct capture_measure describe_measure(const struct measure *measure, co
 
 int capture_new(const struct capture_options *options, struct capture **ret, struct error *err)
 {
-	const struct measure *measure;
-	int r = measure_find(options->event, &measure, err);
+	const struct event_type *event;
+	int r = event_type_find(options->event, &event, err);
 	if (r < 0)
 		return r;
 	if (!options->frequency_hz)
@@ -70,13 +70,13 @@ int capture_new(const struct capture_options *options, struct capture **ret, str
 	capture->next_upkeep_ns = capture->complete_until_ns + UPKEEP_PERIOD_NS;
 
 	struct sampler *sampler = &capture->sampler;
-	if ((r = sampler_start(sampler, options, measure, capture->wake_fd, err)) < 0)
+	if ((r = sampler_start(sampler, options, event, capture->wake_fd, err)) < 0)
 		return r;
 	if (scope_filter_init(&capture->filter, &options->scope) < 0 ||
 	    perf_merge_init(&capture->merge, 2 * sampler->events->cpu_count, &sampler->events->plan.sampling,
 	                    capture->clock_offset_ns) < 0)
 		return error_no_memory(err);
-	capture->measure = describe_measure(measure, sampler);
+	capture->measure = describe_measure(event, sampler);
 	if (!sampler->bpf) {
 		scope_filter_read_cgroup(&capture->filter);
 		log_warning("%s", sampler->shortcomings.message);

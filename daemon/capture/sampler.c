@@ -19,7 +19,7 @@
 
 struct attempt {
 	const struct capture_options *options;
-	const struct measure *measure;
+	const struct event_type *event;
 	int wake_fd;
 	struct perf_plan plan;
 };
@@ -36,18 +36,18 @@ static bool is_refusal(int code)
 	return code == -EACCES || code == -EPERM;
 }
 
-static struct perf_plan basic_plan(const struct capture_options *options, const struct measure *measure)
+static struct perf_plan basic_plan(const struct capture_options *options, const struct event_type *event)
 {
 	struct perf_plan plan = {
 		.events = perf_process_event_attributes(),
-		.sampling = measure_attributes(measure, options->frequency_hz),
+		.sampling = event_type_attributes(event, options->frequency_hz),
 		.program_fd = -1,
 		.event_ring_bytes =
 			options->continuous ? CONTINUOUS_EVENT_RING_BYTES : RECORDING_EVENT_RING_BYTES,
 	};
 
 	/* Only BPF can tell interrupt work from true idleness. Not every hardware counter has this filter. */
-	plan.sampling.exclude_idle = measure_is_time(measure);
+	plan.sampling.exclude_idle = event_type_is_time(event);
 	return plan;
 }
 
@@ -157,7 +157,7 @@ static int follow_threads(struct sampler *sampler, struct attempt attempt, struc
 	plan->sampling.exclude_hv = true;
 
 	r = open_events(sampler, &attempt, err);
-	if (!is_refusal(r) || attempt.measure->happens_in_kernel)
+	if (!is_refusal(r) || attempt.event->happens_in_kernel)
 		return r;
 	plan->sampling.exclude_kernel = plan->sampling.exclude_callchain_kernel = true;
 	return open_events(sampler, &attempt, err);
@@ -209,9 +209,9 @@ static int explain_refusal(const struct attempt *attempt, int code, struct error
 			"kernel.perf_event_paranoid is %lld, which forbids profiling without root; use sudo, "
 			"or have it set to 2",
 			paranoid);
-	if (attempt->measure->happens_in_kernel && paranoid == 2)
+	if (attempt->event->happens_in_kernel && paranoid == 2)
 		return error_set(err, code, "%s happen in the kernel, which only root may sample; use sudo",
-		                 attempt->measure->name);
+		                 attempt->event->name);
 	return error_set(
 		err, code,
 		"perf events are not permitted: the process is not yours, or a container's policy forbids "
@@ -235,20 +235,20 @@ static int explain_failure(const struct attempt *attempt, int code, struct error
 		return error_set(err, code,
 		                 "the kernel allows at most %lld samples a second; lower --frequency",
 		                 most_hz);
-	if (attempt->measure->perf_type == PERF_TYPE_HARDWARE &&
+	if (attempt->event->perf_type == PERF_TYPE_HARDWARE &&
 	    (code == -ENOENT || code == -EOPNOTSUPP || code == -ENODEV))
 		return error_set(
 			err, code,
 			"this CPU cannot sample %s, as is usual in a virtual machine; leave out --event to "
 			"sample CPU time",
-			attempt->measure->name);
+			attempt->event->name);
 	return code;
 }
 
 int sampler_start(struct sampler *sampler, const struct capture_options *options,
-                  const struct measure *measure, int wake_fd, struct error *err)
+                  const struct event_type *event, int wake_fd, struct error *err)
 {
-	struct attempt attempt = { options, measure, wake_fd, basic_plan(options, measure) };
+	struct attempt attempt = { options, event, wake_fd, basic_plan(options, event) };
 	struct error no_bpf = { "" };
 	int r;
 

@@ -3,7 +3,7 @@
 
 #include "capture/bpf_sampler.h"
 #include "capture/capture.h"
-#include "capture/measure.h"
+#include "capture/event_type.h"
 #include "capture/perf_set.h"
 
 struct sampler {
@@ -14,5 +14,5 @@ struct sampler {
 
 /* The rings wake the epoll instance `wake_fd`. */
 int sampler_start(struct sampler *sampler, const struct capture_options *options,
-                  const struct measure *measure, int wake_fd, struct error *err);
+                  const struct event_type *event, int wake_fd, struct error *err);
 void sampler_done(struct sampler *sampler);

@@ -61,7 +61,7 @@ static void check_pid_namespace(struct finding *finding)
 }
 
 /* Samples this very process for a moment. */
-static int try_sampler(struct sampler *sampler, const char *event, struct error *err)
+static int try_sampler(struct sampler *sampler, struct error *err)
 {
 	uint32_t self = getpid();
 	const struct capture_options options = {
@@ -69,19 +69,19 @@ static int try_sampler(struct sampler *sampler, const char *event, struct error 
 		.frequency_hz = TRIAL_FREQUENCY_HZ,
 	};
 	scoped(close) int wake_fd = epoll_create1(EPOLL_CLOEXEC);
-	const struct measure *measure;
+	const struct event_type *event;
 
 	if (wake_fd < 0)
 		return error_errno(err, "creating an epoll instance");
-	int r = measure_find(event, &measure, err);
-	return r < 0 ? r : sampler_start(sampler, &options, measure, wake_fd, err);
+	int r = event_type_find(NULL, &event, err);
+	return r < 0 ? r : sampler_start(sampler, &options, event, wake_fd, err);
 }
 
 static void check_sampler(struct finding *finding)
 {
 	scoped_value(sampler_done) struct sampler sampler = { 0 };
 
-	if (try_sampler(&sampler, NULL, &finding->detail) < 0)
+	if (try_sampler(&sampler, &finding->detail) < 0)
 		finding->verdict = VERDICT_FAILED;
 	else if (sampler.bpf)
 		find(finding, VERDICT_OK, "BPF, for every scope", NULL);
@@ -94,11 +94,11 @@ static void check_sampler(struct finding *finding)
 
 static void check_hardware_events(struct finding *finding)
 {
-	const struct measure *cycles;
+	const struct event_type *cycles;
 
-	if (measure_find("cycles", &cycles, NULL) < 0)
+	if (event_type_find("cycles", &cycles, NULL) < 0)
 		return;
-	struct perf_event_attr attributes = measure_attributes(cycles, TRIAL_FREQUENCY_HZ);
+	struct perf_event_attr attributes = event_type_attributes(cycles, TRIAL_FREQUENCY_HZ);
 	attributes.exclude_kernel = attributes.exclude_hv = true;
 	scoped(close) int fd = perf_open(&attributes, 0, -1);
 	if (fd >= 0)

@@ -9,8 +9,8 @@
 #include "base/parse.h"
 #include "base/text.h"
 #include "capture/cgroup.h"
+#include "capture/event_type.h"
 #include "capture/host.h"
-#include "capture/measure.h"
 
 DEFINE_SCOPED(DIR *, closedir)
 
@@ -188,7 +188,7 @@ int option_sampler(const char *value, void *field, struct error *err)
 
 int option_event(const char *value, void *field, struct error *err)
 {
-	const struct measure *measure;
+	const struct event_type *event;
 
-	return measure_find(value, &measure, err) ?: option_text(value, field, err);
+	return event_type_find(value, &event, err) ?: option_text(value, field, err);
 }

@@ -5,7 +5,7 @@
 
 #include "capture/capture.h"
 
-struct measure {
+struct event_type {
 	const char *name;        /* as --event spells it */
 	const char *type, *unit; /* of the profile's values */
 	uint32_t perf_type;
@@ -15,9 +15,9 @@ struct measure {
 };
 
 /* NULL names CPU time. Fails with -EINVAL. */
-int measure_find(const char *name, const struct measure **ret, struct error *err);
+int event_type_find(const char *name, const struct event_type **ret, struct error *err);
 
-bool measure_is_time(const struct measure *measure);
+bool event_type_is_time(const struct event_type *event);
 
 /* A disabled event on the monotonic clock. */
-struct perf_event_attr measure_attributes(const struct measure *measure, unsigned frequency_hz);
+struct perf_event_attr event_type_attributes(const struct event_type *event, unsigned frequency_hz);
