@@ -1,0 +1,38 @@
+/* Opens the very file that a process mapped, wherever it is now. Blocks: for workers only. */
+#pragma once
+
+#include "capture/capture.h"
+
+enum {
+	LOCATOR_WITNESSES = 3
+};
+
+/* All that is known of where to look. */
+struct file_locator {
+	struct file_identity identity;
+	uint64_t start, end, file_offset; /* of the mapping */
+	uint64_t mount_namespace;         /* 0 if it is not known */
+	uint32_t tid;
+	uint32_t witnesses[LOCATOR_WITNESSES]; /* ancestors, which may share the root and outlive the process
+	                                        */
+};
+
+/* Tells one content of a file from another. */
+struct file_stamp {
+	uint64_t device, inode, size;
+	int64_t modified_ns;
+};
+
+struct found_file {
+	int fd;
+	int root_fd; /* of the process or its mount namespace, or -1 */
+	struct file_stamp stamp;
+	int64_t changed_ns; /* the monotonic time since which the contents have been what they are */
+};
+
+/* `last_root_fd` is a root that this mount namespace had a moment ago, or -1. */
+int find_mapped_file(const struct file_locator *locator, const char *path, int last_root_fd,
+                     struct found_file *ret, struct error *err);
+
+int file_stamp_of(int fd, struct file_stamp *ret);
+bool file_stamp_equal(const struct file_stamp *a, const struct file_stamp *b);
