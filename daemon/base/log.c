@@ -21,6 +21,11 @@ void log_set_level(enum log_level level)
 	threshold = level;
 }
 
+bool log_shows(enum log_level level)
+{
+	return level <= threshold;
+}
+
 static void emit(enum log_level level, char *text)
 {
 	static const char *const prefixes[] = { "", "warning: ", "", "debug: " };
@@ -34,7 +39,7 @@ void log_message(enum log_level level, const char *format, ...)
 	char text[LINE_MAX_BYTES];
 	va_list arguments;
 
-	if (level > threshold)
+	if (!log_shows(level))
 		return;
 	va_start(arguments, format);
 	vsnprintf(text, sizeof(text), format, arguments);
@@ -47,7 +52,7 @@ void log_warning_once(const char *format, ...)
 	char text[LINE_MAX_BYTES];
 	va_list arguments;
 
-	if (threshold < LOG_LEVEL_WARNING)
+	if (!log_shows(LOG_LEVEL_WARNING))
 		return;
 	va_start(arguments, format);
 	vsnprintf(text, sizeof(text), format, arguments);

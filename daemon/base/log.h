@@ -1,6 +1,8 @@
 /* One line per message on standard error, from any thread. Control characters are replaced. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/error.h"
 
 enum log_level {
@@ -12,6 +14,8 @@ enum log_level {
 
 /* Messages less severe than this are left out. The default is LOG_LEVEL_INFO. */
 void log_set_level(enum log_level level);
+
+bool log_shows(enum log_level level);
 
 void log_message(enum log_level level, const char *format, ...) PRINTF_LIKE(2);
 

@@ -9,7 +9,7 @@ struct sample_counts {
 	uint64_t taken;
 	uint64_t kept;  /* in a sealed profile */
 	uint64_t whole; /* of those kept: the stack reaches its thread's first frame */
-	uint64_t named; /* of those kept: the leaf has a function name */
+	uint64_t named; /* of those kept: the innermost user frame, or else the leaf, has a name */
 	uint64_t dropped_ring_full;
 	uint64_t dropped_in_kernel;
 	uint64_t dropped_no_memory;

@@ -49,6 +49,9 @@ enum {
  */
 int pipeline_run(struct pipeline *pipeline, const int *fds, size_t fd_count, int64_t deadline_ns);
 
+/* Has the open interval end now. The next one is of full length. */
+void pipeline_cut(struct pipeline *pipeline);
+
 /* Stops sampling, waits a bounded time for files and names, and hands over all that is left. */
 void pipeline_finish(struct pipeline *pipeline);
 

@@ -33,5 +33,6 @@ struct binary_quality *quality_of(struct quality *quality, const char *path);
 /* A copy of the text that lives as long as the report. */
 const char *quality_keep_text(struct quality *quality, const char *text);
 
-/* A table with the busiest binary first, then each shortfall's cause and remedy. */
+/* A table with the busiest binary first, then each shortfall's cause and remedy. Nothing can be added after
+ * it. */
 void quality_print(struct quality *quality, FILE *out);

@@ -1,0 +1,343 @@
+#include "pipeline/names.h"
+
+#include <string.h>
+
+#include "base/arith.h"
+#include "base/clock.h"
+#include "base/hash.h"
+
+enum {
+	PLACEHOLDER_FILE_ID = 0,
+	MAX_ADDRESSES_ASKED = 8192,
+	MAX_INLINE_DEPTH = 256,
+};
+#define PROVISIONAL_NS (10 * SECOND_NS)
+
+/* A cache with frames that have no answer yet. */
+struct question {
+	struct name_cache *cache;
+	size_t asked; /* how many the symbolizer has now */
+	bool freshened;
+};
+
+struct names {
+	struct symbolizer *symbolizer;
+	struct map caches;         /* by file ID */
+	struct name_cache *latest; /* spares most look-ups */
+	ARRAY(struct question) questions;
+	uint64_t budget_bytes;
+};
+
+struct name_cache *name_cache_ref(struct name_cache *cache)
+{
+	cache->references++;
+	return cache;
+}
+
+void name_cache_unref(struct name_cache *cache)
+{
+	if (!cache || --cache->references)
+		return;
+	array_each(frame, &cache->frames)
+		free(*frame);
+	array_done(&cache->frames);
+	map_done(&cache->by_address);
+	intern_done(&cache->texts);
+	free(cache);
+}
+
+int names_new(const struct symbolizer_options *options, uint64_t budget_bytes, struct names **ret,
+              struct error *err)
+{
+	scoped(free) struct names *names = calloc(1, sizeof(*names));
+
+	if (!names)
+		return error_no_memory(err);
+	names->budget_bytes = budget_bytes;
+
+	int r = symbolizer_new(options, &names->symbolizer, err);
+	if (r == 0)
+		*ret = take(names);
+	return r;
+}
+
+static void question_done(struct question *question)
+{
+	question->cache->queued = false;
+	module_unref(question->cache->module);
+	name_cache_unref(question->cache);
+}
+
+void names_free(struct names *names)
+{
+	if (!names)
+		return;
+	symbolizer_free(names->symbolizer);
+	array_each(question, &names->questions)
+		question_done(question);
+	array_done(&names->questions);
+	map_each(slot, &names->caches)
+		name_cache_unref(slot->value);
+	map_done(&names->caches);
+	free(names);
+}
+
+static struct name_cache *cache_of(struct names *names, uint64_t file_id, struct module *module)
+{
+	if (names->latest && names->latest->file_id == file_id)
+		return names->latest;
+
+	struct name_cache *cache = map_get(&names->caches, file_id);
+	if (!cache) {
+		cache = malloc(sizeof(*cache));
+		if (!cache || map_put(&names->caches, file_id, cache) < 0) {
+			free(cache);
+			return NULL;
+		}
+		*cache = (struct name_cache){ .references = 1, .file_id = file_id, .module = module };
+	}
+	return names->latest = cache;
+}
+
+static struct frame *add_frame(struct name_cache *cache, uint64_t address, enum frame_kind kind)
+{
+	scoped(free) struct frame *frame = malloc(sizeof(*frame));
+
+	if (!frame || array_reserve(&cache->frames, cache->frames.count + 1) < 0 ||
+	    map_put(&cache->by_address, address, frame) < 0)
+		return NULL;
+	cache->frames.items[cache->frames.count++] = frame;
+	*frame = (struct frame){
+		.cache = cache, .address = address, .kind = kind, .serial = cache->frames.count
+	};
+	return take(frame);
+}
+
+static struct frame *frame_to_name(struct names *names, struct name_cache *cache, uint64_t address,
+                                   enum frame_kind kind)
+{
+	struct frame *frame = cache ? map_get(&cache->by_address, address) : NULL;
+
+	if (frame || !cache)
+		return frame;
+	if (!cache->queued) {
+		if (array_push(&names->questions, (struct question){ cache }) < 0)
+			return NULL;
+		name_cache_ref(cache)->queued = true;
+		module_ref(cache->module);
+	}
+	return add_frame(cache, address, kind);
+}
+
+struct frame *names_native_frame(struct names *names, struct module *module, uint64_t elf_address,
+                                 uint64_t function_start)
+{
+	struct frame *frame =
+		frame_to_name(names, cache_of(names, module->id, module), elf_address, FRAME_NATIVE);
+
+	if (frame && function_start)
+		frame->function_start = function_start;
+	return frame;
+}
+
+struct frame *names_kernel_frame(struct names *names, uint64_t address)
+{
+	return frame_to_name(names, cache_of(names, SYMBOL_FILE_KERNEL, NULL), address, FRAME_KERNEL);
+}
+
+static const void *keep(struct name_cache *cache, const void *bytes, size_t size)
+{
+	uint32_t id = intern_add(&cache->texts, bytes, size);
+
+	return id ? intern_bytes(&cache->texts, id) : NULL;
+}
+
+static const char *keep_text(struct name_cache *cache, const char *text)
+{
+	return keep(cache, text, strlen(text) + 1);
+}
+
+/* Without memory the frame simply stays unnamed. */
+static void name_frame(struct frame *frame, const struct symbol_line *lines, size_t count)
+{
+	struct symbol_line kept[MAX_INLINE_DEPTH];
+
+	/* Of too deep a chain, the outer end is what joins the rest of the stack. */
+	if (count > MAX_INLINE_DEPTH) {
+		lines += count - MAX_INLINE_DEPTH;
+		count = MAX_INLINE_DEPTH;
+	}
+	memset(kept, 0, count * sizeof(*kept));
+	for (size_t i = 0; i < count; i++) {
+		kept[i].name = keep_text(frame->cache, lines[i].name);
+		kept[i].system_name = keep_text(frame->cache, lines[i].system_name);
+		kept[i].file = keep_text(frame->cache, lines[i].file);
+		kept[i].line = lines[i].line;
+		kept[i].column = lines[i].column;
+		kept[i].start_line = lines[i].start_line;
+		if (!kept[i].name || !kept[i].system_name || !kept[i].file)
+			return;
+	}
+	frame->lines = count ? keep(frame->cache, kept, count * sizeof(*kept)) : NULL;
+	frame->line_count = frame->lines ? count : 0;
+}
+
+struct frame *names_placeholder(struct names *names, enum frame_kind kind, const char *text)
+{
+	struct name_cache *cache = cache_of(names, PLACEHOLDER_FILE_ID, NULL);
+	uint64_t key = hash_bytes(text, strlen(text));
+
+	if (!cache)
+		return NULL;
+
+	struct frame *frame = map_get(&cache->by_address, key) ?: add_frame(cache, key, kind);
+	if (frame && !frame->line_count)
+		name_frame(frame, &(struct symbol_line){ text, text, "" }, 1);
+	cache->answered = cache->frames.count;
+	return frame && frame->line_count ? frame : NULL;
+}
+
+/* A file has one question out at a time, although it can have a forgotten cache beside its current one. */
+static struct question *question_out(struct names *names, uint64_t file_id)
+{
+	array_each(question, &names->questions)
+		if (question->asked && question->cache->file_id == file_id)
+			return question;
+	return NULL;
+}
+
+static void take_reply(struct names *names, const struct symbol_reply *reply)
+{
+	struct question *question = question_out(names, reply->file_id);
+
+	if (!question)
+		return;
+
+	struct name_cache *cache = question->cache;
+	for (size_t i = 0; i < min(question->asked, reply->answer_count); i++)
+		name_frame(cache->frames.items[cache->answered + i], reply->answers[i].lines,
+		           reply->answers[i].line_count);
+	cache->answered += question->asked;
+	cache->detail = max(cache->detail, reply->detail);
+	if (reply->problem)
+		cache->problem = keep_text(cache, reply->problem);
+	if (reply->provisional && !cache->expires_ns)
+		cache->expires_ns = monotonic_ns() + PROVISIONAL_NS;
+	*question = (struct question){ cache };
+}
+
+static struct symbol_request request_for(const struct name_cache *cache, const struct module_table *modules)
+{
+	const struct module *module = cache->module;
+
+	if (!module)
+		return (struct symbol_request){ cache->file_id, -1, -1, .path = PROFILE_KERNEL_MAPPING,
+			                        .build_id = "" };
+	return (struct symbol_request){
+		cache->file_id, module->fd,         module_table_root_fd(modules, module),
+		module->base,   module->file->path, object_build_id(module->object),
+	};
+}
+
+static void ask(struct names *names, struct question *question, struct module_table *modules)
+{
+	struct name_cache *cache = question->cache;
+
+	if (cache->module && !question->freshened)
+		module_table_freshen(modules, cache->module);
+	question->freshened = true;
+	if ((cache->module && cache->module->fd < 0 && module_is_busy(cache->module)) ||
+	    question_out(names, cache->file_id))
+		return;
+
+	size_t count = min(cache->frames.count - cache->answered, (size_t)MAX_ADDRESSES_ASKED);
+	scoped(free) uint64_t *addresses = calloc(count, sizeof(*addresses));
+	if (!addresses)
+		return;
+	for (size_t i = 0; i < count; i++)
+		addresses[i] = cache->frames.items[cache->answered + i]->address;
+
+	struct symbol_request request = request_for(cache, modules);
+	request.addresses = addresses;
+	request.address_count = count;
+	if (symbolizer_ask(names->symbolizer, &request) == 0)
+		question->asked = count;
+}
+
+void names_exchange(struct names *names, struct module_table *modules)
+{
+	for (struct symbol_reply *reply; (reply = symbolizer_collect(names->symbolizer));
+	     symbol_reply_free(reply))
+		take_reply(names, reply);
+
+	for (size_t i = 0; i < names->questions.count;) {
+		struct question *question = &names->questions.items[i];
+
+		if (question->cache->answered == question->cache->frames.count) {
+			question_done(question);
+			*question = names->questions.items[--names->questions.count];
+			continue;
+		}
+		if (!question->asked)
+			ask(names, question, modules);
+		i++;
+	}
+}
+
+int names_fd(const struct names *names)
+{
+	return symbolizer_fd(names->symbolizer);
+}
+
+static void forget_cache(struct names *names, uint64_t file_id)
+{
+	names->latest = NULL;
+	name_cache_unref(map_remove(&names->caches, file_id));
+}
+
+void names_forget_module(struct names *names, const struct module *module)
+{
+	forget_cache(names, module->id);
+	symbolizer_forget(names->symbolizer, module->id);
+}
+
+void names_forget_kernel(struct names *names)
+{
+	forget_cache(names, SYMBOL_FILE_KERNEL);
+	symbolizer_kernel_changed(names->symbolizer);
+}
+
+static uint64_t cache_bytes(const struct name_cache *cache)
+{
+	return cache->frames.count * sizeof(struct frame) + cache->frames.capacity * sizeof(struct frame *) +
+	       cache->by_address.capacity * sizeof(struct map_slot) + intern_memory_bytes(&cache->texts);
+}
+
+static bool drop_if_expired(void *value, void *context)
+{
+	struct name_cache *cache = value;
+
+	if (!cache->expires_ns || cache->expires_ns > *(int64_t *)context)
+		return false;
+	name_cache_unref(cache);
+	return true;
+}
+
+void names_sweep(struct names *names, int64_t now_ns)
+{
+	names->latest = NULL;
+	map_remove_if(&names->caches, drop_if_expired, &now_ns);
+	for (;;) {
+		const struct name_cache *largest = NULL;
+		uint64_t total = 0;
+
+		map_each(slot, &names->caches) {
+			total += cache_bytes(slot->value);
+			if (!largest || cache_bytes(slot->value) > cache_bytes(largest))
+				largest = slot->value;
+		}
+		if (!largest || total <= names->budget_bytes)
+			return;
+		forget_cache(names, largest->file_id);
+	}
+}

@@ -1,0 +1,60 @@
+/*
+ * Frames and their names. A name is asked for when its address is first seen, while the file can
+ * still be had, and is remembered for as long as the budget allows.
+ */
+#pragma once
+
+#include "base/intern.h"
+#include "process/module_table.h"
+#include "profile/profile.h"
+#include "symbol/symbolizer.h"
+
+struct frame {
+	struct name_cache *cache;
+	uint64_t address;                /* an ELF address or a kernel address; nothing for a placeholder */
+	uint64_t function_start;         /* or 0 */
+	const struct symbol_line *lines; /* the innermost inlined function first */
+	uint16_t line_count;             /* 0 while there is no name */
+	uint16_t kind;                   /* enum frame_kind */
+	uint32_t serial;                 /* from 1, within the cache */
+};
+
+/* The frames of one module, of the kernel, or the placeholders. A reference keeps them all alive. */
+struct name_cache {
+	unsigned references;
+	uint64_t file_id;
+	struct module *module; /* not a reference: whoever keeps a frame keeps the module too. May be NULL. */
+	struct map by_address;
+	ARRAY(struct frame *) frames;
+	size_t answered; /* frames up to this serial have all the name that they will get */
+	struct intern texts;
+	enum symbol_detail detail;
+	const char *problem;
+	int64_t expires_ns; /* if its names are provisional, else 0 */
+	bool queued;
+};
+
+struct name_cache *name_cache_ref(struct name_cache *cache);
+void name_cache_unref(struct name_cache *cache);
+
+struct names;
+
+int names_new(const struct symbolizer_options *options, uint64_t budget_bytes, struct names **ret,
+              struct error *err);
+void names_free(struct names *names);
+
+/* These return NULL when out of memory. The frame lasts until the next names_ call of another kind. */
+struct frame *names_native_frame(struct names *names, struct module *module, uint64_t elf_address,
+                                 uint64_t function_start);
+struct frame *names_kernel_frame(struct names *names, uint64_t address);
+struct frame *names_placeholder(struct names *names, enum frame_kind kind, const char *text);
+
+/* Takes in the answers that have come, and asks about new frames. */
+void names_exchange(struct names *names, struct module_table *modules);
+int names_fd(const struct names *names);
+
+void names_forget_module(struct names *names, const struct module *module);
+void names_forget_kernel(struct names *names);
+
+/* Lets go of provisional names, and of the largest caches if the budget is exceeded. */
+void names_sweep(struct names *names, int64_t now_ns);

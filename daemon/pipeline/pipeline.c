@@ -1,0 +1,272 @@
+#include "pipeline/pipeline.h"
+
+#include <assert.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include "base/arith.h"
+#include "base/clock.h"
+#include "pipeline/audit.h"
+#include "pipeline/collector.h"
+#include "pipeline/seal.h"
+
+#define SAMPLE_WAIT_NS (4 * SECOND_NS)
+#define SWEEP_PERIOD_NS SECOND_NS
+
+/* Our own descriptors come first in the poll set. */
+enum {
+	FD_CAPTURE,
+	FD_INSPECTOR,
+	FD_MODULES,
+	FD_NAMES,
+	OWN_FDS
+};
+
+struct budget {
+	uint64_t block_bytes, name_bytes, waiting_bytes;
+	int64_t name_wait_ns; /* how long a closed interval waits for names and labels */
+};
+
+static const struct budget continuous_budget = { 8 * MIB, 8 * MIB, 8 * MIB, 8 * SECOND_NS };
+static const struct budget on_demand_budget = { 64 * MIB, 128 * MIB, 128 * MIB, 30 * SECOND_NS };
+
+struct pipeline {
+	struct pipeline_options options;
+	const struct budget *budget;
+	struct capture *capture;
+	struct collector *collector;
+	struct interval *closed; /* the oldest first */
+	struct sample_counts counts;
+	int64_t next_read_ns, next_close_ns, next_sweep_ns;
+};
+
+/* Copied stacks may hold secrets, which must not end up in a core dump. Files and CPUs each cost descriptors.
+ */
+static void prepare_own_process(void)
+{
+	struct rlimit limit;
+
+	prctl(PR_SET_DUMPABLE, 0);
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+int pipeline_new(const struct pipeline_options *options, struct pipeline **ret, struct error *err)
+{
+	scoped(pipeline_free) struct pipeline *pipeline = calloc(1, sizeof(*pipeline));
+
+	if (!pipeline)
+		return error_no_memory(err);
+	pipeline->options = *options;
+	pipeline->options.capture.wants_labels = options->grouping == GROUP_BY_LABELS;
+	pipeline->budget = options->capture.continuous ? &continuous_budget : &on_demand_budget;
+	prepare_own_process();
+
+	struct collector_options collecting = {
+		.symbols = &options->symbols,
+		.block_budget_bytes = pipeline->budget->block_bytes,
+		.name_budget_bytes = pipeline->budget->name_bytes,
+		.waiting_budget_bytes = pipeline->budget->waiting_bytes,
+		.wants_labels = pipeline->options.capture.wants_labels,
+		.timeline = options->timeline,
+	};
+	int r = capture_new(&pipeline->options.capture, &pipeline->capture, err);
+	if (r == 0)
+		r = collector_new(&collecting, &pipeline->collector, err);
+	if (r < 0)
+		return r;
+
+	int64_t now_ns = monotonic_ns();
+	pipeline->collector->open = interval_new(now_ns);
+	if (!pipeline->collector->open)
+		return error_no_memory(err);
+	pipeline->next_close_ns = now_ns + options->interval_ns;
+	*ret = take(pipeline);
+	return 0;
+}
+
+void pipeline_free(struct pipeline *pipeline)
+{
+	if (!pipeline)
+		return;
+	if (pipeline->capture)
+		capture_free(pipeline->capture);
+	if (pipeline->collector) {
+		collector_retry(pipeline->collector, NO_DEADLINE);
+		interval_free(pipeline->collector->open);
+	}
+	for (struct interval *interval; (interval = pipeline->closed); interval_free(interval))
+		pipeline->closed = interval->next;
+	collector_free(pipeline->collector);
+	free(pipeline);
+}
+
+static int64_t read_capture(struct pipeline *pipeline)
+{
+	struct capture_sink sink = collector_sink(pipeline->collector);
+	int64_t complete_ns = capture_read(pipeline->capture, &sink);
+
+	pipeline->next_read_ns =
+		monotonic_ns() + min(capture_read_period_ns(pipeline->capture), SWEEP_PERIOD_NS);
+	return complete_ns;
+}
+
+/* Without memory for the next interval, the open one goes on. */
+static void close_interval(struct pipeline *pipeline)
+{
+	struct interval *interval = pipeline->collector->open;
+	int64_t end_ns = max(read_capture(pipeline), interval->start_ns + 1);
+	struct interval *next = interval_new(end_ns);
+	struct interval **link = &pipeline->closed;
+
+	if (!next)
+		return;
+	interval->end_ns = end_ns;
+	interval->wall_offset_ns = wall_clock_ns() - monotonic_ns();
+	while (*link)
+		link = &(*link)->next;
+	*link = interval;
+	pipeline->collector->open = next;
+}
+
+static bool is_ready(struct pipeline *pipeline, struct interval *interval, int64_t now_ns)
+{
+	bool described = true;
+
+	if (interval->waiting)
+		return false;
+	array_each(member, &interval->members)
+		described &= collector_describe(pipeline->collector, *member);
+	return (described && interval_has_names(interval)) ||
+	       now_ns - interval->end_ns > pipeline->budget->name_wait_ns;
+}
+
+static void seal_ready(struct pipeline *pipeline, int64_t now_ns)
+{
+	for (struct interval *interval;
+	     (interval = pipeline->closed) && is_ready(pipeline, interval, now_ns);) {
+		struct profile_batch *batch =
+			seal_interval(interval, &pipeline->options, capture_measure(pipeline->capture));
+
+		if (batch) {
+			audit_interval(interval, &pipeline->counts, pipeline->options.quality);
+			pipeline->options.on_batch(pipeline->options.context, batch);
+		} else {
+			pipeline->counts.dropped_no_memory += interval->sample_count;
+		}
+		pipeline->closed = interval->next;
+		interval_free(interval);
+	}
+}
+
+static void sweep(struct pipeline *pipeline, int64_t now_ns)
+{
+	struct collector *collector = pipeline->collector;
+
+	process_table_sweep(&collector->processes, now_ns);
+	module_table_sweep(collector->modules, now_ns);
+	names_sweep(collector->names, now_ns);
+	cgroup_paths_sweep(&collector->cgroups, pipeline->capture, now_ns);
+	pipeline->next_sweep_ns = now_ns + SWEEP_PERIOD_NS / 2;
+}
+
+/* Does all that can be done without waiting. */
+static void step(struct pipeline *pipeline, bool capture_is_ready)
+{
+	struct collector *collector = pipeline->collector;
+	int64_t now_ns = monotonic_ns();
+	bool answered = module_table_collect(collector->modules);
+	bool reads = inspector_gather(collector->inspector) || capture_is_ready ||
+	             now_ns >= pipeline->next_read_ns;
+
+	if (now_ns >= pipeline->next_close_ns) {
+		close_interval(pipeline);
+		pipeline->next_close_ns +=
+			((now_ns - pipeline->next_close_ns) / pipeline->options.interval_ns + 1) *
+			pipeline->options.interval_ns;
+	} else if (reads) {
+		read_capture(pipeline);
+	}
+	answered |= inspector_file(collector->inspector);
+
+	bool sweeps = reads && now_ns >= pipeline->next_sweep_ns;
+	if (answered || sweeps)
+		collector_retry(collector, now_ns - SAMPLE_WAIT_NS);
+	names_exchange(collector->names, collector->modules);
+	seal_ready(pipeline, now_ns);
+	module_table_send_wants(collector->modules);
+	if (sweeps)
+		sweep(pipeline, now_ns);
+}
+
+/* Waits for work and does it. Returns the index of a readable descriptor of the caller's, or -EAGAIN. */
+static int wait_and_step(struct pipeline *pipeline, const int *fds, size_t fd_count, int64_t deadline_ns)
+{
+	struct pollfd polled[OWN_FDS + PIPELINE_MAX_FDS] = {
+		[FD_CAPTURE] = { capture_fd(pipeline->capture), POLLIN },
+		[FD_INSPECTOR] = { inspector_fd(pipeline->collector->inspector), POLLIN },
+		[FD_MODULES] = { module_table_fd(pipeline->collector->modules), POLLIN },
+		[FD_NAMES] = { names_fd(pipeline->collector->names), POLLIN },
+	};
+	int64_t due_ns = min(pipeline->next_read_ns, pipeline->next_close_ns);
+
+	assert(fd_count <= PIPELINE_MAX_FDS);
+	for (size_t i = 0; i < fd_count; i++)
+		polled[OWN_FDS + i] = (struct pollfd){ fds[i], POLLIN };
+	(void)poll(polled, OWN_FDS + fd_count, milliseconds_until(min(due_ns, deadline_ns)));
+	step(pipeline, polled[FD_CAPTURE].revents);
+
+	for (size_t i = 0; i < fd_count; i++)
+		if (polled[OWN_FDS + i].revents)
+			return (int)i;
+	return -EAGAIN;
+}
+
+int pipeline_run(struct pipeline *pipeline, const int *fds, size_t fd_count, int64_t deadline_ns)
+{
+	for (;;) {
+		int ready = wait_and_step(pipeline, fds, fd_count, deadline_ns);
+
+		if (ready >= 0)
+			return ready;
+		if (monotonic_ns() >= deadline_ns)
+			return -ETIME;
+	}
+}
+
+void pipeline_cut(struct pipeline *pipeline)
+{
+	pipeline->next_close_ns = monotonic_ns();
+}
+
+void pipeline_finish(struct pipeline *pipeline)
+{
+	capture_stop_sampling(pipeline->capture);
+	pipeline_cut(pipeline);
+	step(pipeline, true);
+	pipeline->next_close_ns = NO_DEADLINE;
+	while (pipeline->closed)
+		wait_and_step(pipeline, NULL, 0, NO_DEADLINE);
+}
+
+void pipeline_counts(const struct pipeline *pipeline, struct sample_counts *ret)
+{
+	struct capture_counts captured;
+
+	capture_counts(pipeline->capture, &captured);
+	*ret = pipeline->counts;
+	ret->taken = captured.taken;
+	ret->dropped_ring_full = captured.dropped_ring_full;
+	ret->dropped_in_kernel = captured.dropped_in_kernel;
+	ret->dropped_no_memory += pipeline->collector->dropped_no_memory;
+	ret->shortened = captured.shortened;
+	ret->events_lost = captured.events_lost;
+}
+
+const struct capture_measure *pipeline_measure(const struct pipeline *pipeline)
+{
+	return capture_measure(pipeline->capture);
+}
