@@ -24,6 +24,8 @@ static inline int command_fail(int status, const struct error *err)
 	return status;
 }
 
+int command_agent(int argc, char **argv);
+int command_record(int argc, char **argv);
 int command_diff(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 int command_report(int argc, char **argv);

@@ -1,0 +1,56 @@
+#include "cli/profiling_options.h"
+
+#include "base/parse.h"
+#include "base/text.h"
+#include "label/process_labels.h"
+
+/* The kernel's timer cannot go faster. */
+enum {
+	MAX_FREQUENCY_HZ = 100000
+};
+
+int option_frequency(const char *value, void *field, struct error *err)
+{
+	return parse_number(value, 1, MAX_FREQUENCY_HZ, field, err);
+}
+
+static int option_label(const char *value, void *field, struct error *err)
+{
+	return labels_parse_assignment(field, value, err);
+}
+
+static int option_type(const char *value, void *field, struct error *err)
+{
+	if (!text_equal(value, "cpu"))
+		return error_set(err, -EINVAL, "'%s' is not a type that can be profiled; use cpu", value);
+	return 0;
+}
+
+#define FIELD(name) offsetof(struct profiling_settings, name)
+
+const struct option profiling_options[] = {
+	{ "frequency", 'F', "HZ", "Samples a second on each CPU", option_frequency, FIELD(frequency_hz) },
+	{ "type", 0, "TYPE", "What to profile: cpu", option_type, FIELD(ignored) },
+	{ "label", 0, "KEY=VALUE", "Add a label to every profile; may repeat", option_label, FIELD(labels) },
+	{ "sampler", 0, "NAME", "auto (the default), bpf or perf", option_sampler, FIELD(sampler) },
+	{ "call-graphs", 'g', NULL, NULL, option_flag,
+	  FIELD(ignored) }, /* perf's habit; stacks are always taken */
+	{ 0 },
+};
+
+void profiling_settings_done(struct profiling_settings *settings)
+{
+	scope_settings_done(&settings->scope);
+	symbol_settings_done(&settings->symbols);
+	labels_done(&settings->labels);
+}
+
+int profiling_settings_apply(struct profiling_settings *settings, struct pipeline_options *options,
+                             struct error *err)
+{
+	options->capture.sampler = settings->sampler;
+	options->capture.frequency_hz = settings->frequency_hz;
+	options->symbols = symbol_settings_options(&settings->symbols);
+	options->labels = &settings->labels;
+	return scope_settings_resolve(&settings->scope, &options->capture.scope, err);
+}

@@ -1,0 +1,27 @@
+/* The options that `record` and `agent` share, and the pipeline's options that follow from them. */
+#pragma once
+
+#include "cli/scope_options.h"
+#include "cli/symbol_options.h"
+#include "pipeline/pipeline.h"
+
+struct profiling_settings {
+	struct scope_settings scope;
+	struct symbol_settings symbols;
+	uint64_t frequency_hz; /* 0 for the command's default */
+	enum sampler_choice sampler;
+	struct labels labels;
+	bool ignored;
+};
+
+/* For a struct profiling_settings. Its scope and symbols have tables of their own. */
+extern const struct option profiling_options[];
+
+void profiling_settings_done(struct profiling_settings *settings);
+
+/* Fills in the scope, the sampler, the symbols and the labels. -EINVAL is wrong usage. */
+int profiling_settings_apply(struct profiling_settings *settings, struct pipeline_options *options,
+                             struct error *err);
+
+/* A parser for `struct option`: a uint64_t of hertz. */
+int option_frequency(const char *value, void *field, struct error *err);

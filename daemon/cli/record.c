@@ -1,0 +1,281 @@
+/* everprof record: runs the pipeline once and writes one profile. */
+#include <poll.h>
+#include <sys/wait.h>
+
+#include "base/arith.h"
+#include "base/clock.h"
+#include "cli/child.h"
+#include "cli/commands.h"
+#include "cli/profiling_options.h"
+#include "cli/recording.h"
+#include "cli/signals.h"
+#include "cli/targets.h"
+#include "view/summary.h"
+
+enum {
+	DEFAULT_HZ = 997,
+	DEFAULT_HZ_FOR_ALL = 97,
+	SUMMARY_ROWS = 10,
+};
+#define CHECKPOINT_NS (10 * SECOND_NS)
+
+struct record_settings {
+	struct profiling_settings profiling;
+	struct output_settings output;
+	struct text_list command;
+	int64_t duration_ns;
+	const char *event;
+	bool no_kernel, timeline, quality;
+};
+
+#define FIELD(name) offsetof(struct record_settings, name)
+
+static const struct option record_options[] = {
+	{ "duration", 'd', "TIME", "Stop after this long, such as 500ms, 10s or 5m", option_duration,
+	  FIELD(duration_ns) },
+	{ "event", 'e', "NAME", "Count another perf event, such as page-faults or cycles", option_event,
+	  FIELD(event) },
+	{ "no-kernel", 0, NULL, "Give kernel time to the user frame above it", option_flag,
+	  FIELD(no_kernel) },
+	{ "timeline", 0, NULL, "Keep each sample's time", option_flag, FIELD(timeline) },
+	{ "quality", 0, NULL, "Say for each binary what is cut or unnamed, and why", option_flag,
+	  FIELD(quality) },
+	{ 0 },
+};
+
+struct session {
+	struct record_settings settings;
+	struct pipeline_options options;
+	uint32_t child_pid;
+	struct child child;
+	struct targets targets;
+	int signal_fd;
+	struct quality quality;
+	struct outputs *outputs;
+	struct recording *recording;
+	struct pipeline *pipeline;
+};
+
+static void session_done(struct session *session)
+{
+	pipeline_free(session->pipeline);
+	recording_free(session->recording);
+	if (session->outputs)
+		outputs_free(session->outputs);
+	quality_done(&session->quality);
+	close_fd(&session->signal_fd);
+	targets_done(&session->targets);
+	child_done(&session->child);
+	profiling_settings_done(&session->settings.profiling);
+	output_settings_done(&session->settings.output);
+	array_done(&session->settings.command);
+}
+
+static int parse(struct record_settings *settings, int argc, char **argv, struct error *err)
+{
+	const struct option_group groups[] = {
+		{ "Scope, in place of a command", scope_options, &settings->profiling.scope },
+		{ "Sampling", profiling_options, &settings->profiling },
+		{ NULL, record_options, settings },
+		{ "Output", output_options, &settings->output },
+		{ "Names", symbol_options, &settings->profiling.symbols },
+	};
+	const struct command_syntax syntax = {
+		"record",
+		"Usage: everprof record [OPTIONS] -- COMMAND...\n"
+		"       everprof record [OPTIONS] SCOPE\n\n"
+		"Profiles a command and its descendants, or what is running until --duration, Ctrl-C or its "
+		"end.\n"
+		"Samples at 997 Hz, or at 97 Hz with --all, and writes profile.pb.gz.",
+		groups,
+		COUNT_OF(groups),
+		.takes_operands = true,
+		.operands_end_options = true,
+	};
+
+	settings->profiling.symbols.memory_budget_bytes = SYMBOL_MEMORY_FOR_RECORD;
+	int r = options_parse(&syntax, argc, argv, &settings->command, err);
+	if (r != 0)
+		return r;
+
+	bool has_scope = scope_settings_given(&settings->profiling.scope);
+	if (!has_scope && !settings->command.count)
+		return error_set(err, -EINVAL,
+		                 "nothing to profile; give -- COMMAND, or one of --pid, --comm, --cgroup, "
+		                 "--unit and --all");
+	if (has_scope && settings->command.count)
+		return error_set(err, -EINVAL,
+		                 "both a scope and the command '%s' are given; give one, and use --duration "
+		                 "to limit the time",
+		                 settings->command.items[0]);
+	return 0;
+}
+
+/* Checks all that the user gave. -EINVAL is wrong usage. */
+static int check(struct session *session, struct error *err)
+{
+	struct record_settings *settings = &session->settings;
+	struct pipeline_options *options = &session->options;
+	int r = profiling_settings_apply(&settings->profiling, options, err);
+
+	if (r == 0)
+		r = outputs_new(&settings->output, "profile.pb.gz", &session->outputs, err);
+	if (r < 0)
+		return r;
+	if (settings->command.count)
+		options->capture.scope = (struct capture_scope){ SCOPE_COMMAND, &session->child_pid, 1 };
+	if (!options->capture.frequency_hz)
+		options->capture.frequency_hz =
+			options->capture.scope.kind == SCOPE_ALL ? DEFAULT_HZ_FOR_ALL : DEFAULT_HZ;
+	if (options->capture.scope.kind == SCOPE_COMM && !options->capture.scope.pid_count)
+		return error_set(err, -ESRCH, "no process is named '%s'; 'ps -e' lists the names",
+		                 options->capture.scope.comm);
+	options->capture.event = settings->event;
+	options->interval_ns = CHECKPOINT_NS;
+	options->grouping = outputs_want_processes(session->outputs) ? GROUP_BY_PROCESS : GROUP_ALL;
+	options->timeline = settings->timeline;
+	options->quality = settings->quality ? &session->quality : NULL;
+	options->on_batch = recording_add;
+	return 0;
+}
+
+static int start(struct session *session, char *const *command, struct error *err)
+{
+	/* What is sent to us is meant for the command, and passed on. */
+	static const int for_command[] = { SIGCHLD, SIGQUIT, SIGUSR1, SIGUSR2, SIGXCPU, 0 };
+	int r = *command ? child_fork(&session->child, command, err) : 0;
+
+	if (r < 0)
+		return r;
+	session->child_pid = session->child.pid;
+	session->signal_fd = stop_signals_open(*command ? for_command : NULL, err);
+	if (session->signal_fd < 0)
+		return session->signal_fd;
+	r = recording_new(session->outputs, session->settings.no_kernel, &session->recording, err);
+	session->options.context = session->recording;
+	if (r == 0)
+		r = pipeline_new(&session->options, &session->pipeline, err);
+	return r < 0 ? r : targets_watch(&session->targets, &session->options.capture.scope, err);
+}
+
+/* Returns whether there was a signal other than SIGCHLD. */
+static bool pass_on_signals(struct session *session)
+{
+	struct stop_signal signal;
+	bool any = false;
+
+	while (stop_signals_read(session->signal_fd, &signal)) {
+		if (signal.number == SIGCHLD)
+			continue;
+		if (session->child.pid && !signal.from_terminal)
+			kill(session->child.pid, signal.number);
+		any = true;
+	}
+	return any;
+}
+
+static void sample_until_end(struct session *session)
+{
+	int64_t duration_ns = session->settings.duration_ns;
+	int64_t deadline_ns = duration_ns ? monotonic_ns() + duration_ns : NO_DEADLINE;
+	const int fds[] = { session->signal_fd, session->targets.fd };
+	bool has_command = session->settings.command.count;
+
+	while (!(has_command ? child_has_ended(&session->child) : targets_have_ended(&session->targets))) {
+		if (pipeline_run(session->pipeline, fds, COUNT_OF(fds), deadline_ns) == -ETIME)
+			return;
+		if (!pass_on_signals(session))
+			continue;
+		if (!has_command)
+			return;
+
+		/* Whether the command ends is its own affair, but SIGKILL may be next. */
+		pipeline_cut(session->pipeline);
+	}
+}
+
+static int finish(struct session *session, struct error *err)
+{
+	scoped_value(buffer_done) struct buffer account = { 0 };
+	struct sample_counts counts;
+
+	recording_expect_end(session->recording);
+	pipeline_finish(session->pipeline);
+	pipeline_counts(session->pipeline, &counts);
+	pipeline_free(take(session->pipeline));
+	sample_counts_describe(&counts, &account);
+
+	int r = recording_finish(session->recording, buffer_text(&account), err);
+	if (r < 0)
+		return r;
+	if (log_shows(LOG_LEVEL_INFO) && counts.kept) {
+		fputc('\n', stderr);
+		(void)summary_print_top_functions(stderr, recording_profile(session->recording),
+		                                  SUMMARY_ROWS);
+		fputc('\n', stderr);
+	}
+	if (session->settings.quality && counts.kept) {
+		quality_print(&session->quality, stderr);
+		fputc('\n', stderr);
+	}
+	log_info("%s", buffer_text(&account));
+	if (!counts.taken)
+		log_info("the target did not run for long enough to be sampled; give it more work, or raise "
+		         "--frequency");
+	else if (!session->settings.quality &&
+	         (counts.whole * 100 < counts.kept * 95 || counts.named * 100 < counts.kept * 90))
+		log_info("--quality says which binaries lack names or callers, and what to install");
+	log_info("wrote %s", outputs_describe(session->outputs));
+	return 0;
+}
+
+/* After --duration the command goes on unprofiled. */
+static void wait_for_command(struct session *session)
+{
+	while (!child_has_ended(&session->child)) {
+		(void)poll(&(struct pollfd){ session->signal_fd, POLLIN }, 1, -1);
+		pass_on_signals(session);
+	}
+}
+
+/* Returns the exit status, or minus the signal that ended the command. */
+static int record(struct session *session, int argc, char **argv)
+{
+	struct error err;
+	int r = parse(&session->settings, argc, argv, &err);
+
+	if (r != 0)
+		return options_exit_status(r, &err);
+
+	char *const *command = argv + argc - session->settings.command.count;
+	int own_failure = *command ? EXIT_OWN_FAILURE : EXIT_FAILURE;
+	r = check(session, &err);
+	if (r < 0)
+		return command_fail(r == -EINVAL ? EXIT_USAGE : own_failure, &err);
+	if (start(session, command, &err) < 0)
+		return command_fail(own_failure, &err);
+	r = *command ? child_release(&session->child, &err) : 0;
+	if (r < 0)
+		return command_fail(r == -ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE, &err);
+	if (!*command && !session->settings.duration_ns)
+		log_info("recording; Ctrl-C stops it");
+
+	sample_until_end(session);
+	int status = finish(session, &err) < 0 ? command_fail(own_failure, &err) : EXIT_SUCCESS;
+	wait_for_command(session);
+	if (status == EXIT_SUCCESS && WIFSIGNALED(session->child.wait_status))
+		return -WTERMSIG(session->child.wait_status);
+	return status ?: WEXITSTATUS(session->child.wait_status);
+}
+
+int command_record(int argc, char **argv)
+{
+	struct session session = { .child = CHILD_NONE, .targets = TARGETS_NONE, .signal_fd = -1 };
+	int status = record(&session, argc, argv);
+
+	session_done(&session);
+	if (status >= 0)
+		return status;
+	die_by_signal(-status);
+	return 128 - status;
+}

@@ -1,0 +1,26 @@
+/*
+ * What `record` has gathered so far. A thread of its own adds up the intervals and keeps the output
+ * files current, so that a job that is killed outright leaves all but its last moments on disk.
+ */
+#pragma once
+
+#include "cli/outputs.h"
+
+struct recording;
+
+/* The outputs are borrowed, and the recording's to use until it is finished. */
+int recording_new(struct outputs *outputs, bool without_kernel, struct recording **ret, struct error *err);
+void recording_free(struct recording *recording);
+DEFINE_SCOPED(struct recording *, recording_free)
+
+/* The pipeline's on_batch. */
+void recording_add(void *recording, struct profile_batch *batch);
+
+/* The batches still to come are the last, and not worth a checkpoint. */
+void recording_expect_end(struct recording *recording);
+
+/* Writes the outputs, with this comment in the profile. */
+int recording_finish(struct recording *recording, const char *comment, struct error *err);
+
+/* All of it in one profile, once it is finished. */
+const struct profile *recording_profile(const struct recording *recording);
