@@ -68,14 +68,20 @@ static inline void describe_task(struct task_struct *task, struct sample_record 
 	bpf_get_current_comm(record->thread_name, sizeof(record->thread_name));
 }
 
-/* Fails for a task that runs no user program: a kernel thread, or one amid its exec or exit. */
-static inline bool describe_program(struct task_struct *task, struct sample_record *record)
+/*
+ * Fails for a task that runs no user program: a kernel thread, or one amid its exec or exit. Not
+ * inlined, as the registers would count against the 512 bytes of stack of every chain of calls.
+ */
+__noinline int describe_program(void)
 {
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct draft *draft = current_draft();
 	struct mm_struct *mm = task->mm;
 
-	if ((task->flags & (PF_KTHREAD | PF_EXITING)) || !mm || !mm->start_code ||
-	    !read_user_registers(task, record))
+	if (!draft || (task->flags & (PF_KTHREAD | PF_EXITING)) || !mm || !mm->start_code ||
+	    !read_user_registers(task, &draft->record))
 		return false;
+	struct sample_record *record = &draft->record;
 	record->flags |= SAMPLE_HAS_USER_STACK;
 	record->start_code = mm->start_code;
 	record->end_code = mm->end_code;
@@ -101,7 +107,7 @@ static __always_inline void add_task(struct task_struct *task, struct draft *dra
 	struct sample_record *record = &draft->record;
 
 	describe_task(task, record);
-	if (describe_program(task, record)) {
+	if (describe_program()) {
 		first->executable = unless_seen(&seen_executables, executable_key(task, record));
 		if (settings.wants_labels &&
 		    (first->program = unless_seen(&seen_programs, program_key(record))))
