@@ -30,7 +30,8 @@ enum verdict retry_judge(struct retry *retry, const struct http_answer *answer)
 
 int64_t retry_delay_ns(const struct retry *retry, const struct http_answer *answer, uint64_t random)
 {
-	int64_t backoff_ns = min(FIRST_DELAY_NS << min(retry->failures - 1, 16U), LONGEST_DELAY_NS);
+	unsigned doublings = min(retry->failures - 1, 16U);
+	int64_t backoff_ns = min(FIRST_DELAY_NS << doublings, LONGEST_DELAY_NS);
 	int64_t least_ns = max(backoff_ns / 2, min(answer->retry_after_ns, LONGEST_RETRY_AFTER_NS));
 
 	return least_ns + (int64_t)(random % (backoff_ns / 2));
