@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
+#include "symbol/child/child.h"
 
 struct command {
 	const char *name;
@@ -11,6 +12,7 @@ struct command {
 
 static const struct command commands[] = {
 	{ "doctor", command_doctor, "Show what works on this machine, and the remedy for what does not" },
+	{ SYMBOL_CHILD_COMMAND, symbol_child_main, NULL },
 	{ 0 },
 };
 

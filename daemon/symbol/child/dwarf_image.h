@@ -1,0 +1,58 @@
+/*
+ * A file's DWARF, laid out in memory as a small ELF image of its own for libdw to read. Left to itself,
+ * libdw would keep the file mapped for as long as its handle lives, inflate sections that only a debugger
+ * needs, and fail on zstd. Here compressed and small sections are copied, and the others are mapped only
+ * while the image is attached, always at the same addresses, so that the handle stays valid.
+ */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "base/cursor.h"
+#include "symbol/child/sections.h"
+
+enum dwarf_section {
+	DWARF_INFO,
+	DWARF_ABBREV,
+	DWARF_STR,
+	DWARF_STR_OFFSETS,
+	DWARF_ADDR,
+	DWARF_RANGES,
+	DWARF_RNGLISTS,
+	DWARF_LINE,
+	DWARF_LINE_STR,
+	DWARF_SECTION_COUNT,
+};
+
+struct dwarf_image_section {
+	struct section_contents contents;
+	uint64_t position; /* in the image */
+	bool is_mapped;
+};
+
+/* All zeros is an image that was never made. */
+struct dwarf_image {
+	struct dwarf_image_section sections[DWARF_SECTION_COUNT];
+	uint64_t copied_bytes;
+	uint8_t *bytes;
+	uint64_t size;
+	bool is_attached;
+	Elf *elf;
+	Dwarf *dwarf;
+};
+
+/* Decides on the layout, and so on `copied_bytes`, without reading the sections. */
+int dwarf_image_plan(struct dwarf_image *image, const struct elf_file *elf);
+
+/* Makes the planned image and leaves it attached. */
+int dwarf_image_load(struct dwarf_image *image, const struct elf_file *elf);
+void dwarf_image_done(struct dwarf_image *image);
+
+/* Returns false if the image needs its file and that is not open. It must not be read then. */
+bool dwarf_image_attach(struct dwarf_image *image, const struct elf_file *elf);
+void dwarf_image_detach(struct dwarf_image *image);
+
+/* Gives back the file's pages that reading has brought in. The image stays attached. */
+void dwarf_image_release_pages(const struct dwarf_image *image);
+
+struct cursor dwarf_image_section(const struct dwarf_image *image, enum dwarf_section section);

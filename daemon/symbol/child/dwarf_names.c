@@ -1,0 +1,159 @@
+#include "symbol/child/dwarf_names.h"
+
+#include <dwarf.h>
+#include <inttypes.h>
+
+#include "base/arith.h"
+#include "symbol/child/dwarf_unit.h"
+#include "symbol/child/must.h"
+
+#define DAMAGED "its DWARF is damaged"
+
+/* A fault maps the pages around it too, so a little reading here and there soon adds up. */
+enum {
+	RELEASE_PAGES_EVERY = 16 /* units or addresses */
+};
+
+struct unit_slot {
+	Dwarf_Off offset;
+	struct dwarf_unit *unit; /* NULL until it is needed */
+};
+
+struct dwarf_names {
+	struct dwarf_image image, shared;
+	uint64_t code_start;
+	ARRAY(struct unit_slot) units;
+	struct range_index unit_index;
+	unsigned reads;
+	const char *problem;
+};
+
+static uint64_t code_start_of(const struct elf_file *elf)
+{
+	uint64_t start = UINT64_MAX;
+
+	array_each(section, &elf->headers.sections)
+		if (section->sh_flags & SHF_EXECINSTR && section->sh_size)
+			start = min(start, section->sh_addr);
+	return start;
+}
+
+static void count_read(struct dwarf_names *names)
+{
+	if (++names->reads % RELEASE_PAGES_EVERY)
+		return;
+	dwarf_image_release_pages(&names->image);
+	dwarf_image_release_pages(&names->shared);
+}
+
+/* .debug_aranges would do for an index if clang wrote it. */
+static void index_units(struct dwarf_names *names)
+{
+	Dwarf_CU *unit = NULL;
+	Dwarf_Die die;
+	uint8_t type;
+	int r;
+
+	while ((r = dwarf_get_units(names->image.dwarf, unit, &unit, NULL, &type, &die, NULL)) == 0) {
+		if (type == DW_UT_type || type == DW_UT_partial)
+			continue;
+		if (!die.addr ||
+		    !dwarf_add_ranges(&names->unit_index, &die, names->code_start, names->units.count))
+			names->problem = DAMAGED;
+		must_have_memory(array_push(&names->units,
+		                            (struct unit_slot){ die.addr ? dwarf_dieoffset(&die) : 0 }));
+		count_read(names);
+	}
+	if (r < 0)
+		names->problem = DAMAGED;
+	range_index_seal(&names->unit_index);
+}
+
+static int load_images(struct dwarf_names *names, const struct elf_file *elf, const struct elf_file *shared,
+                       uint64_t budget_bytes, struct error *err)
+{
+	int r = dwarf_image_plan(&names->image, elf);
+
+	if (r == 0 && shared->is_open)
+		r = dwarf_image_plan(&names->shared, shared);
+	if (r == -ENOTSUP)
+		return error_set(err, r, "its DWARF is compressed in an unknown way");
+
+	/* A third more is for the indexes and the symbol tables. */
+	uint64_t needed_bytes = (names->image.copied_bytes + names->shared.copied_bytes) / 3 * 4;
+	if (r == 0 && needed_bytes > budget_bytes)
+		return error_set(err, -EFBIG,
+		                 "its compressed DWARF needs --symbol-memory %" PRIu64 "M or more",
+		                 needed_bytes / MIB + 1);
+
+	r = r ?: dwarf_image_load(&names->image, elf);
+	if (r == 0 && shared->is_open)
+		r = dwarf_image_load(&names->shared, shared);
+	return r < 0 ? error_set(err, r, r == -EIO ? "its DWARF cannot be mapped" : DAMAGED) : 0;
+}
+
+struct dwarf_names *dwarf_names_new(const struct elf_file *elf, const struct elf_file *shared,
+                                    uint64_t budget_bytes, struct error *err)
+{
+	struct dwarf_names *names = must_allocate(calloc(1, sizeof(*names)));
+
+	if (load_images(names, elf, shared, budget_bytes, err) < 0) {
+		dwarf_names_free(names);
+		return NULL;
+	}
+	if (shared->is_open)
+		dwarf_setalt(names->image.dwarf, names->shared.dwarf);
+	names->code_start = code_start_of(elf);
+	index_units(names);
+	if (!shared->is_open && elf_file_section(elf, ".gnu_debugaltlink"))
+		names->problem = "the file that its DWARF shares with others (.gnu_debugaltlink) is missing";
+	return names;
+}
+
+void dwarf_names_free(struct dwarf_names *names)
+{
+	if (!names)
+		return;
+	array_each(slot, &names->units)
+		dwarf_unit_free(slot->unit);
+	array_done(&names->units);
+	range_index_done(&names->unit_index);
+	dwarf_image_done(&names->image);
+	dwarf_image_done(&names->shared);
+	free(names);
+}
+
+bool dwarf_names_attach(struct dwarf_names *names, const struct elf_file *elf, const struct elf_file *shared)
+{
+	return dwarf_image_attach(&names->image, elf) &&
+	       (!names->shared.bytes || dwarf_image_attach(&names->shared, shared));
+}
+
+void dwarf_names_detach(struct dwarf_names *names)
+{
+	dwarf_image_detach(&names->image);
+	dwarf_image_detach(&names->shared);
+}
+
+void dwarf_names_find(struct dwarf_names *names, uint64_t address, struct found_lines *found)
+{
+	const struct range *range = range_index_find(&names->unit_index, address);
+
+	if (!range)
+		return;
+
+	struct unit_slot *slot = &names->units.items[range->value];
+	if (!slot->unit) {
+		slot->unit = dwarf_unit_new(&names->image, slot->offset, names->code_start);
+		dwarf_image_release_pages(&names->image);
+	}
+	if (slot->unit->is_damaged)
+		names->problem = DAMAGED;
+	dwarf_unit_find(slot->unit, address, found);
+	count_read(names);
+}
+
+const char *dwarf_names_problem(const struct dwarf_names *names)
+{
+	return names->problem;
+}

@@ -1,0 +1,25 @@
+/* Lines and inlined calls from a file's DWARF. A unit is read when an address in it is first asked for. */
+#pragma once
+
+#include "symbol/child/found_lines.h"
+#include "symbol/elf_file.h"
+
+struct dwarf_names;
+
+/* `shared` holds what dwz moved out of `elf`, and need not be open. Returns NULL and says why not. */
+struct dwarf_names *dwarf_names_new(const struct elf_file *elf, const struct elf_file *shared,
+                                    uint64_t budget_bytes, struct error *err);
+void dwarf_names_free(struct dwarf_names *names);
+
+/* Takes the same files again. Returns false if one that is needed is not open. Detach in any case. */
+bool dwarf_names_attach(struct dwarf_names *names, const struct elf_file *elf, const struct elf_file *shared);
+void dwarf_names_detach(struct dwarf_names *names);
+
+/*
+ * Adds to an empty `found`. The outermost line's system name is NULL if only its place is known. The texts
+ * are valid until detaching.
+ */
+void dwarf_names_find(struct dwarf_names *names, uint64_t address, struct found_lines *found);
+
+/* What was found wrong so far, or NULL. */
+const char *dwarf_names_problem(const struct dwarf_names *names);

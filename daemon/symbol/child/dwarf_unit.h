@@ -1,0 +1,21 @@
+/* The functions, inlined calls and lines of one compilation unit. */
+#pragma once
+
+#include "symbol/child/found_lines.h"
+#include "symbol/child/line_table.h"
+
+struct dwarf_unit {
+	Dwarf_Die die;
+	struct range_index functions; /* the values are offsets from the unit's own entry */
+	struct line_table lines;
+	bool is_damaged;
+};
+
+/* Adds the addresses of an entry, but for those below `code_start`. Returns false for damage. */
+bool dwarf_add_ranges(struct range_index *index, Dwarf_Die *die, uint64_t code_start, uint32_t value);
+
+struct dwarf_unit *dwarf_unit_new(const struct dwarf_image *image, Dwarf_Off offset, uint64_t code_start);
+void dwarf_unit_free(struct dwarf_unit *unit);
+
+/* As dwarf_names_find(). */
+void dwarf_unit_find(struct dwarf_unit *unit, uint64_t address, struct found_lines *found);

@@ -1,0 +1,94 @@
+#include "symbol/child/file_cache.h"
+
+#include <malloc.h>
+
+#include "base/clock.h"
+#include "symbol/child/must.h"
+
+struct cached_file {
+	struct file_names *names;
+	int64_t used_ns;
+};
+
+struct file_names *file_cache_use(struct file_cache *cache, uint64_t file_id)
+{
+	struct cached_file *file = map_get(&cache->files, file_id);
+
+	if (!file) {
+		file = must_allocate(malloc(sizeof(*file)));
+		file->names = file_names_new(cache->budget_bytes);
+		must_have_memory(map_put(&cache->files, file_id, file));
+	}
+	file->used_ns = monotonic_ns();
+	return file->names;
+}
+
+static void cached_file_free(struct cached_file *file)
+{
+	if (file)
+		file_names_free(file->names);
+	free(file);
+}
+
+void file_cache_forget(struct file_cache *cache, uint64_t file_id)
+{
+	cached_file_free(map_remove(&cache->files, file_id));
+}
+
+static bool drop_if_unused_since(void *value, void *context)
+{
+	struct cached_file *file = value;
+	bool unused = file->used_ns < *(const int64_t *)context;
+
+	if (unused)
+		cached_file_free(file);
+	return unused;
+}
+
+/* Resident memory that no file backs. */
+static uint64_t own_memory_bytes(const struct file_cache *cache)
+{
+	char text[128] = "", *rest = text;
+
+	if (pread(cache->statm_fd, text, sizeof(text) - 1, 0) < 0)
+		return 0;
+	strtoull(rest, &rest, 10);
+
+	uint64_t resident = strtoull(rest, &rest, 10), shared = strtoull(rest, &rest, 10);
+	return (resident - shared) * getpagesize();
+}
+
+static bool holds_more_than(const struct file_cache *cache, uint64_t bytes)
+{
+	if (own_memory_bytes(cache) <= bytes)
+		return false;
+	malloc_trim(0);
+	return own_memory_bytes(cache) > bytes;
+}
+
+static const struct map_slot *least_recently_used(const struct file_cache *cache)
+{
+	const struct map_slot *oldest = NULL;
+
+	map_each(slot, &cache->files) {
+		const struct cached_file *file = slot->value;
+
+		if (!oldest || file->used_ns < ((const struct cached_file *)oldest->value)->used_ns)
+			oldest = slot;
+	}
+	return oldest;
+}
+
+void file_cache_trim(struct file_cache *cache)
+{
+	int64_t since_ns = monotonic_ns() - CHILD_KEEP_SECONDS * SECOND_NS;
+	size_t count = cache->files.count;
+
+	map_remove_if(&cache->files, drop_if_unused_since, &since_ns);
+	if (cache->files.count != count)
+		malloc_trim(0);
+
+	/* Two thirds of the budget are kept free for reading, unless the file in use needs them. */
+	while (cache->files.count > 1 && holds_more_than(cache, cache->budget_bytes / 3))
+		file_cache_forget(cache, least_recently_used(cache)->key);
+}

@@ -1,0 +1,17 @@
+/* What the child remembers of the files that it was asked about, within its budget. */
+#pragma once
+
+#include "base/map.h"
+#include "symbol/child/file_names.h"
+
+struct file_cache {
+	uint64_t budget_bytes;
+	int statm_fd;
+	struct map files;
+};
+
+struct file_names *file_cache_use(struct file_cache *cache, uint64_t file_id);
+void file_cache_forget(struct file_cache *cache, uint64_t file_id);
+
+/* Between questions: drops what has not been used lately, and makes room for the next file. */
+void file_cache_trim(struct file_cache *cache);

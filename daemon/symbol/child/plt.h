@@ -1,0 +1,22 @@
+/* The stubs through which a file calls into others. They have no symbols of their own. */
+#pragma once
+
+#include "symbol/child/found_lines.h"
+#include "symbol/child/symbol_table.h"
+
+/*
+ * "name@plt" if the address is in such a stub, or NULL. `exports` is the file's dynamic symbol table,
+ * which names the file's own indirect functions.
+ */
+const char *plt_name(const struct elf_file *elf, const struct symbol_table *exports, uint64_t address,
+                     struct found_lines *storage);
+
+struct plt_stub {
+	uint64_t address;
+	const uint8_t *code;
+	size_t size;
+};
+
+/* For each kind of processor: the size of a section's stubs, and the GOT slot that one jumps through. */
+size_t plt_stub_size(const struct elf_file *elf, const Elf64_Shdr *section);
+bool plt_stub_slot(const struct elf_file *elf, struct plt_stub stub, uint64_t *ret);
