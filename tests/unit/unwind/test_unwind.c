@@ -1,0 +1,223 @@
+#include "unit.h"
+#include "unwind/saved_stack.h"
+#include "unwind/site_cache.h"
+
+static struct unwind_result result;
+
+static void unwind_afresh(const struct unwind_input *input)
+{
+	scoped(unwinder_free) struct unwinder *unwinder = unwinder_new();
+
+	unwind_stack(unwinder, input, &result);
+}
+
+static size_t recursive_frames(void)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < result.count; i++) {
+		const struct mapped_code *mapped = result.frames[i].owner;
+
+		count += result.frames[i].function_start + mapped->code.bias == (uint64_t)saved_stack_recurse;
+	}
+	return count;
+}
+
+static void finds_every_frame(void **state)
+{
+	scoped(saved_stack_free) struct saved_stack *stack = saved_stack_new(500);
+
+	unwind_afresh(&stack->input);
+	assert_int_equal(result.end, UNWIND_WHOLE);
+	assert_int_equal(recursive_frames(), 500);
+	assert_int_equal(result.frames[0].runtime_address, stack->input.registers.values[REGISTER_PC]);
+}
+
+static void keeps_the_leaf_end_of_a_deep_stack(void **state)
+{
+	scoped(saved_stack_free) struct saved_stack *stack = saved_stack_new(5000);
+
+	unwind_afresh(&stack->input);
+	assert_int_equal(result.end, UNWIND_TOO_DEEP);
+	assert_int_equal(result.count, UNWIND_MAX_FRAMES);
+	assert_int_equal(recursive_frames(), UNWIND_MAX_FRAMES - 1);
+}
+
+static void a_short_copy_gives_true_frames_and_says_so(void **state)
+{
+	scoped(saved_stack_free) struct saved_stack *stack = saved_stack_new(20);
+	static struct unwind_result whole;
+
+	unwind_afresh(&stack->input);
+	whole = result;
+	for (stack->window.size = 0, result.count = 0; result.count < whole.count; stack->window.size += 13) {
+		unwind_afresh(&stack->input);
+		assert_int_equal(result.end, result.count < whole.count ? UNWIND_STACK_CUT : UNWIND_WHOLE);
+		for (size_t i = 0; i < result.count; i++)
+			assert_int_equal(result.frames[i].runtime_address, whole.frames[i].runtime_address);
+	}
+}
+
+static void a_32_bit_process_gets_its_leaf(void **state)
+{
+	scoped(saved_stack_free) struct saved_stack *stack = saved_stack_new(1);
+
+	stack->input.is_32_bit = true;
+	stack->input.registers.values[REGISTER_PC] = (uint64_t)saved_stack_recurse + 2;
+	unwind_afresh(&stack->input);
+	assert_int_equal(result.end, UNWIND_32_BIT);
+	assert_int_equal(result.count, 1);
+	assert_int_equal(recursive_frames(), 1);
+}
+
+/* Stands between the unwinder and the files, and fails one read. */
+static struct faulty_source {
+	struct source source;
+	const struct source *inner;
+	long reads, failing_read;
+	int error;
+} faulty;
+
+static int read_faultily(const struct source *source, uint64_t offset, void *bytes, size_t size)
+{
+	return faulty.reads++ == faulty.failing_read ? faulty.error
+	                                             : source_read(faulty.inner, offset, bytes, size);
+}
+
+static struct code find_faulty_code(void *space, uint64_t address)
+{
+	struct code code = address_space_find_code(space, address);
+
+	faulty.inner = code.source;
+	faulty.source = (struct source){ read_faultily, code.source ? code.source->size : 0 };
+	code.source = &faulty.source;
+	return code;
+}
+
+static void a_failed_read_is_not_remembered(void **state)
+{
+	scoped(saved_stack_free) struct saved_stack *stack = saved_stack_new(3);
+
+	stack->input.find_code = find_faulty_code;
+	faulty = (struct faulty_source){ .failing_read = -1 };
+	unwind_afresh(&stack->input);
+	long reads = faulty.reads;
+	size_t count = result.count;
+
+	for (long failing = 0; failing < reads; failing++) {
+		scoped(unwinder_free) struct unwinder *unwinder = unwinder_new();
+
+		faulty = (struct faulty_source){ .failing_read = failing,
+			                         .error = failing % 2 ? -EAGAIN : -ENOENT };
+		unwind_stack(unwinder, &stack->input, &result);
+		if (faulty.error == -EAGAIN)
+			assert_int_equal(result.end, UNWIND_PENDING);
+		unwind_stack(unwinder, &stack->input, &result);
+		assert_int_equal(result.end, UNWIND_WHOLE);
+		assert_int_equal(result.count, count);
+
+		faulty.reads = 0;
+		unwind_stack(unwinder, &stack->input, &result);
+		assert_int_equal(faulty.reads, 0);
+	}
+}
+
+static uint64_t random_word(const struct saved_stack *stack)
+{
+	const struct mapped_code *mapped = stack->space.mapped.items[random() % stack->space.mapped.count];
+
+	switch (random() % 4) {
+	case 0:
+		return stack->window.address + random() % stack->window.size / 8 * 8;
+	case 1:
+		return (uint64_t)random() << 33 ^ random();
+	default:
+		return mapped->start + random() % (mapped->end - mapped->start);
+	}
+}
+
+static struct code find_known_code(void *context, uint64_t address)
+{
+	const struct address_space *space = context;
+
+	array_each(mapped, &space->mapped)
+		if ((*mapped)->start <= address && address < (*mapped)->end)
+			return (*mapped)->code;
+	return (struct code){ address % 2 ? CODE_NONE : CODE_GENERATED };
+}
+
+static void survives_random_stacks(void **state)
+{
+	scoped(saved_stack_free) struct saved_stack *stack = saved_stack_new(1);
+	scoped(unwinder_free) struct unwinder *unwinder = unwinder_new();
+	size_t deepest = 0;
+
+	unwind_afresh(&stack->input);
+	stack->input.find_code = find_known_code;
+	stack->window.size = 2048;
+	for (int round = 0; round < 3000; round++) {
+		for (size_t i = 0; i < REGISTER_COUNT; i++)
+			stack->input.registers.values[i] = random_word(stack);
+		stack->input.registers.values[REGISTER_SP] = stack->window.address;
+		for (size_t at = 0; at < stack->window.size; at += sizeof(uint64_t))
+			memcpy(stack->bytes + at, &(uint64_t){ random_word(stack) }, sizeof(uint64_t));
+		unwind_stack(unwinder, &stack->input, &result);
+		assert_in_range(result.count, 1, UNWIND_MAX_FRAMES);
+		assert_non_null(unwind_end_text(result.end));
+		deepest = max(deepest, result.count);
+	}
+	assert_true(deepest > 3);
+}
+
+static void a_loop_of_frame_pointers_ends(void **state)
+{
+	uint64_t words[] = { 0x1010, 0x2001, 0x1000, 0x2001 };
+	struct memory_window window = { 0x1000, sizeof(words), (uint8_t *)words };
+	struct address_space nothing = { 0 };
+	struct unwind_input input = {
+		.registers
+			.values = { [REGISTER_PC] = 0x2000, [REGISTER_SP] = 0x1000, [REGISTER_FP] = 0x1000 },
+		.windows = &window,
+		.window_count = 1,
+		.find_code = find_known_code,
+		.context = &nothing,
+	};
+
+	unwind_afresh(&input);
+	assert_int_equal(result.end, UNWIND_NO_RULE);
+	assert_int_equal(result.count, 3);
+	assert_int_equal(result.frames[2].kind, CODE_GENERATED);
+}
+
+static void the_cache_has_a_ceiling(void **state)
+{
+	scoped(free) struct site_cache *cache = calloc(1, sizeof(*cache));
+
+	for (int i = 1; i < 3 * SITE_CACHE_MAX_RULES; i++) {
+		struct frame_rule rule = { .cfa.offset = i };
+		struct site site = { .rule = &rule };
+
+		site_cache_put(cache, (struct site_key){ 1, i }, &site);
+		assert_true(site_cache_get(cache, (struct site_key){ 1, i }, &site));
+		assert_int_equal(site.rule->cfa.offset, i);
+		assert_false(site_cache_get(cache, (struct site_key){ 2, i }, &site));
+		assert_true(cache->rules.count <= SITE_CACHE_MAX_RULES);
+	}
+	site_cache_done(cache);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(finds_every_frame),
+		cmocka_unit_test(keeps_the_leaf_end_of_a_deep_stack),
+		cmocka_unit_test(a_short_copy_gives_true_frames_and_says_so),
+		cmocka_unit_test(a_32_bit_process_gets_its_leaf),
+		cmocka_unit_test(a_failed_read_is_not_remembered),
+		cmocka_unit_test(survives_random_stacks),
+		cmocka_unit_test(a_loop_of_frame_pointers_ends),
+		cmocka_unit_test(the_cache_has_a_ceiling),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
