@@ -8,8 +8,7 @@
 struct event_type {
 	const char *name;        /* as --event spells it */
 	const char *type, *unit; /* of the profile's values */
-	uint32_t perf_type;
-	uint64_t perf_config;
+	uint64_t perf_type, perf_config;
 	uint64_t fixed_period; /* 0 if the frequency decides */
 	bool happens_in_kernel;
 };

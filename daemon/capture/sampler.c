@@ -3,6 +3,7 @@
 #include <dirent.h>
 
 #include "base/arith.h"
+#include "base/log.h"
 #include "base/parse.h"
 #include "capture/host.h"
 #include "capture/perf_record.h"
@@ -36,11 +37,23 @@ static bool is_refusal(int code)
 	return code == -EACCES || code == -EPERM;
 }
 
+/* Above its limit, which it lowers when interrupts take long, the kernel would leave samples out. */
+static unsigned allowed_frequency(unsigned wanted_hz)
+{
+	int64_t most_hz = host_kernel_setting("perf_event_max_sample_rate", INT32_MAX);
+
+	if (most_hz < 1 || wanted_hz <= most_hz)
+		return wanted_hz;
+	log_warning("sampling at %u Hz, the most that kernel.perf_event_max_sample_rate allows",
+	            (unsigned)most_hz);
+	return most_hz;
+}
+
 static struct perf_plan basic_plan(const struct capture_options *options, const struct event_type *event)
 {
 	struct perf_plan plan = {
 		.events = perf_process_event_attributes(),
-		.sampling = event_type_attributes(event, options->frequency_hz),
+		.sampling = event_type_attributes(event, allowed_frequency(options->frequency_hz)),
 		.program_fd = -1,
 		.event_ring_bytes =
 			options->continuous ? CONTINUOUS_EVENT_RING_BYTES : RECORDING_EVENT_RING_BYTES,
@@ -187,9 +200,10 @@ static void describe_shortcomings(struct sampler *sampler, const struct error *n
 	const struct perf_plan *plan = &sampler->events->plan;
 	unsigned stack_kib = plan->sampling.sample_stack_user / KIB;
 
-	error_write(&sampler->shortcomings, 0, "%s%sstacks are cut at %u KiB%s%s", no_bpf->message,
-	            no_bpf->message[0] ? "; with the plain perf sampler, " : "with the plain perf sampler, ",
-	            stack_kib, plan->sampling.exclude_kernel ? ", time in the kernel is left out" : "",
+	error_write(&sampler->shortcomings, 0,
+	            "%s%swith the plain perf sampler, stacks are cut at %u KiB%s%s", no_bpf->message,
+	            no_bpf->message[0] ? "; " : "", stack_kib,
+	            plan->sampling.exclude_kernel ? ", time in the kernel is left out" : "",
 	            plan->tid_count ? ", and short-lived threads are undercounted" : "");
 }
 
@@ -220,8 +234,6 @@ static int explain_refusal(const struct attempt *attempt, int code, struct error
 
 static int explain_failure(const struct attempt *attempt, int code, struct error *err)
 {
-	long long most_hz = host_kernel_setting("perf_event_max_sample_rate", INT32_MAX);
-
 	if (is_refusal(code))
 		return explain_refusal(attempt, code, err);
 	if (code == -ENOBUFS)
@@ -231,10 +243,6 @@ static int explain_failure(const struct attempt *attempt, int code, struct error
 		return error_set(
 			err, code,
 			"too many threads for the limit of open files; raise 'ulimit -n', or use sudo");
-	if (code == -EINVAL && attempt->options->frequency_hz > most_hz)
-		return error_set(err, code,
-		                 "the kernel allows at most %lld samples a second; lower --frequency",
-		                 most_hz);
 	if (attempt->event->perf_type == PERF_TYPE_HARDWARE &&
 	    (code == -ENOENT || code == -EOPNOTSUPP || code == -ENODEV))
 		return error_set(

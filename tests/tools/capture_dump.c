@@ -95,10 +95,11 @@ static void print_counts(const struct capture *capture)
 	struct capture_counts counts;
 
 	capture_counts(capture, &counts);
+	uint64_t dropped = counts.dropped_ring_full + counts.dropped_in_kernel;
 	print_line(json_pack("{ss ss sI sI sI sI}", "kind", "counts", "sampler",
 	                     capture_measure(capture)->sampler, "taken", (json_int_t)counts.taken, "dropped",
-	                     (json_int_t)(counts.dropped_ring_full + counts.dropped_in_kernel), "shortened",
-	                     (json_int_t)counts.shortened, "now", (json_int_t)monotonic_ns()));
+	                     (json_int_t)dropped, "shortened", (json_int_t)counts.shortened, "now",
+	                     (json_int_t)monotonic_ns()));
 }
 
 /* The child runs the command once a byte is written to `*go_fd`. */
