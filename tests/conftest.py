@@ -11,7 +11,7 @@ def build(tmp_path_factory):
     def compile_once(source, *flags, compiler="gcc", name=None):
         key = source, flags, compiler, name
         if key not in built:
-            path = tmp_path_factory.mktemp("program") / (name or source.split(".")[0])
+            path = tmp_path_factory.mktemp("program") / (name or (PROGRAMS / source).stem)
             run(compiler, "-O2", "-D_GNU_SOURCE", "-pthread", "-o", path, PROGRAMS / source, *flags)
             built[key] = path
         return built[key]

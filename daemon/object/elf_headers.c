@@ -87,7 +87,7 @@ static void widen_sections(Elf64_Shdr *table, size_t count)
 		memcpy(&narrow, (char *)table + count * sizeof(narrow), sizeof(narrow));
 		table[count] =
 			(Elf64_Shdr){ narrow.sh_name,   narrow.sh_type, narrow.sh_flags, narrow.sh_addr,
-			              narrow.sh_offset, narrow.sh_size, narrow.sh_link };
+			              narrow.sh_offset, narrow.sh_size, narrow.sh_link, narrow.sh_info, narrow.sh_addralign, narrow.sh_entsize };
 	}
 }
 
@@ -96,7 +96,9 @@ static int read_segments(struct elf_headers *headers, const struct source *sourc
 	size_t entry_size = headers->is_32_bit ? sizeof(Elf32_Phdr) : sizeof(Elf64_Phdr);
 	size_t count = headers->file.e_phnum;
 
-	if (count == 0 || count > MAX_SEGMENTS || headers->file.e_phentsize != entry_size)
+	if (count == 0)
+		return 0;
+	if (count > MAX_SEGMENTS || headers->file.e_phentsize != entry_size)
 		return -EBADMSG;
 	int r = array_reserve(&headers->segments, count);
 	if (r == 0)

@@ -51,6 +51,8 @@ static int load(struct object *object, const struct source *source, struct error
 
 	if (r < 0)
 		return r;
+	if (headers.segments.count == 0)
+		return error_set(err, -ENOEXEC, "it has no program headers");
 	if (segments_init(&object->segments, &headers, source->size) < 0)
 		return error_no_memory(err);
 	if (object->segments.are_cut_short)
