@@ -48,6 +48,18 @@ test-browser:
 	@$(MAKE) --no-print-directory -j$(JOBS) test-programs
 	@$(PYTEST) tests/browser $(ARGS)
 
+# DuckDB and Arrow come from PyPI, into an environment that also sees Debian's pytest.
+$(BUILD)/interop-tools/installed: tests/interop/requirements.txt
+	$(PYTHON) -m venv --system-site-packages $(@D)
+	$(@D)/bin/pip install --quiet --only-binary :all: -r $<
+	@touch $@
+
+.PHONY: test-interop
+test-interop:
+	@packaging/install-packages build test interop
+	@$(MAKE) --no-print-directory -j$(JOBS) all $(BUILD)/interop-tools/installed
+	@$(subst $(PYTHON),$(BUILD)/interop-tools/bin/python,$(PYTEST)) tests/interop $(ARGS)
+
 $(NODE_TOOLS)/tsc:
 	@command -v npm >/dev/null || packaging/install-packages node
 	npm install --silent --ignore-scripts --prefix $(LINT_TOOLS)/node \

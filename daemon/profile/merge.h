@@ -42,6 +42,9 @@ uint32_t profile_copy_location(struct profile_copier *copier, uint32_t id);
 uint32_t profile_copy_stack(struct profile_copier *copier, uint32_t id);
 uint32_t profile_copy_labels(struct profile_copier *copier, uint32_t id);
 
+/* Stacks that are copied from now on get `replacement`, a location of `to`, in place of location `id`. */
+void profile_copier_replace_location(struct profile_copier *copier, uint32_t id, uint32_t replacement);
+
 /*
  * Takes all but the samples, by pprof's laws: the earliest time, the sum of the durations, the
  * largest period, the first main mapping, every comment. A `to` without sample types gets those of

@@ -169,3 +169,9 @@ uint32_t profile_copy_labels(struct profile_copier *copier, uint32_t id)
 {
 	return translate(copier, copier->label_sets, id, copy_labels);
 }
+
+void profile_copier_replace_location(struct profile_copier *copier, uint32_t id, uint32_t replacement)
+{
+	if (!copier->to->failed)
+		copier->locations[id] = replacement;
+}

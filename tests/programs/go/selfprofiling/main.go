@@ -33,9 +33,9 @@ func cpuTime() time.Duration {
 
 func work(context.Context) {
 	for round := 0; cpuTime() < 400*time.Millisecond; round++ {
-		text, err := json.Marshal(map[string]interface{}{"round": round, "numbers": make([]float64, 2000)})
+		text, err := json.Marshal(map[string]any{"round": round, "numbers": make([]float64, 2000)})
 		must(err)
-		var value interface{}
+		var value any
 		must(json.Unmarshal(text, &value))
 		kept = append(kept, text)
 	}
