@@ -80,7 +80,7 @@ int command_serve(int argc, char **argv)
 		.name = "serve",
 		.usage = "Usage: everprof serve [OPTIONS] [FILE...]\n\n"
 			 "Shows pprof files, merged, or a store as a web page, and prints its address. "
-		         "Without\n"
+			 "Without\n"
 			 "either it shows " DEFAULT_FILE " if there is one, or else " DEFAULT_STORE_DIR ".\n",
 		.groups = groups,
 		.group_count = COUNT_OF(groups),

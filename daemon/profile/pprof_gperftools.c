@@ -12,8 +12,8 @@
 #define MAPS_HEADING "\nMAPPED_LIBRARIES:"
 
 enum {
-	MAX_LINE_BYTES = 8192, /* longer lines are skipped */
-	MAX_RANGES = 65536,
+	MAX_LINE_BYTES = 8192,    /* longer lines are skipped */
+	MAX_MAPS_LINES = 1000000, /* later ones are skipped */
 };
 
 struct range {
@@ -56,6 +56,9 @@ static int damaged(struct reader *reader)
 
 static const char *next_line(struct reader *reader, struct cursor *input)
 {
+	if (!input->left)
+		return "";
+
 	const uint8_t *end = memchr(input->next, '\n', input->left);
 	size_t length = end ? (size_t)(end - input->next) : input->left;
 	size_t kept = length < sizeof(reader->line) ? length : 0;
@@ -82,7 +85,7 @@ static int by_containment(const void *key, const void *item)
 /* The program itself comes first among the executable mappings, and so becomes mapping 1. */
 static int read_maps(struct reader *reader, struct cursor input)
 {
-	while (input.left && reader->ranges.count < MAX_RANGES) {
+	for (size_t count = 0; input.left && count < MAX_MAPS_LINES; count++) {
 		const char *line = next_line(reader, &input);
 		struct profile_mapping mapping = { 0 };
 		uint64_t end = 0;
@@ -196,7 +199,7 @@ static int read_heap_sample(struct reader *reader, const char *line)
 	const char *next = parse_heap_counts(line, values);
 
 	if (!next)
-		return *line && *line != '#' ? damaged(reader) : 0;
+		return damaged(reader);
 	for (char *end = NULL;; next = end) {
 		uint64_t address = strtoull(next, &end, 16);
 

@@ -26,7 +26,8 @@ struct decoder {
 	struct map mappings;             /* from the file's IDs to placements, counted from 1 */
 	struct map functions, locations; /* from the file's IDs to the profile's */
 	uint64_t frame_count;            /* of all samples, inlined calls included */
-	bool bad_reference;              /* sticky */
+	uint64_t label_count;
+	bool bad_reference; /* sticky */
 
 	/* Room for the parts of one record. */
 	struct buffer text;
@@ -287,6 +288,9 @@ static int read_sample(struct decoder *decoder, const void *message)
 		depth += id ? profile_location(profile, id)->line_count ?: 1 : 0;
 	}
 	decoder->frame_count += depth;
+	decoder->label_count += record->n_labels;
+	if (decoder->label_count > PPROF_MAX_LABELS)
+		return over_limit(decoder, PPROF_MAX_LABELS, "labels in all");
 	if (depth > PPROF_MAX_DEPTH)
 		return over_limit(decoder, PPROF_MAX_DEPTH, "frames in a stack");
 	if (decoder->frame_count > PPROF_MAX_FRAMES)

@@ -176,7 +176,7 @@ static int name_mapping(struct namer *namer, uint32_t mapping, struct error *err
 	if (r < 0)
 		return r;
 	r = collect_addresses(namer, &binary) ?: ask_and_wait(namer, &binary, &reply);
-	if (r < 0)
+	if (!reply)
 		return error_code(err, r, "looking them up");
 	for (size_t i = 0; i < reply->answer_count; i++)
 		name_location(namer, &binary, namer->locations.items[i], &reply->answers[i]);
