@@ -86,8 +86,9 @@ static void widen_sections(Elf64_Shdr *table, size_t count)
 
 		memcpy(&narrow, (char *)table + count * sizeof(narrow), sizeof(narrow));
 		table[count] =
-			(Elf64_Shdr){ narrow.sh_name,   narrow.sh_type, narrow.sh_flags, narrow.sh_addr,
-			              narrow.sh_offset, narrow.sh_size, narrow.sh_link, narrow.sh_info, narrow.sh_addralign, narrow.sh_entsize };
+			(Elf64_Shdr){ narrow.sh_name,      narrow.sh_type,   narrow.sh_flags, narrow.sh_addr,
+			              narrow.sh_offset,    narrow.sh_size,   narrow.sh_link,  narrow.sh_info,
+			              narrow.sh_addralign, narrow.sh_entsize };
 	}
 }
 

@@ -3,11 +3,13 @@
 #include "base/gzip.h"
 #include "pprof.pb-c.h"
 #include "profile/pprof.h"
+#include "profile/pprof_kinds.h"
 
 struct encoder {
 	const struct profile *profile;
 	struct buffer *out;
 	uint32_t main_mapping;
+	uint32_t kind_mappings[PPROF_KIND_COUNT]; /* the IDs of those that are used */
 
 	/* Room for the parts of one record. */
 	ARRAY(uint64_t) ids;
@@ -49,6 +51,12 @@ static void put_record(struct buffer *out, Pprof__Field field, const ProtobufCMe
 	uint8_t *room = buffer_extend(out, size);
 	if (room)
 		protobuf_c_message_pack(record, room);
+}
+
+static void put_string(struct buffer *out, const char *text)
+{
+	put_length(out, PPROF__FIELD__STRING, strlen(text));
+	buffer_append_text(out, text);
 }
 
 static void put_value_type(struct buffer *out, Pprof__Field field, struct value_type type)
@@ -124,6 +132,30 @@ static void put_mapping(struct buffer *out, uint32_t id, const struct profile_ma
 	put_record(out, PPROF__FIELD__MAPPING, &record.base);
 }
 
+/* They follow the profile's own mappings, as their names do its strings. Returns how many there are. */
+static uint32_t put_kind_mappings(struct encoder *encoder)
+{
+	const struct profile *profile = encoder->profile;
+	bool is_used[PPROF_KIND_COUNT] = { 0 };
+	uint32_t added = 0;
+
+	for (uint32_t id = 1; id <= profile_location_count(profile); id++) {
+		const struct profile_location *location = profile_location(profile, id);
+
+		if (!location->mapping && pprof_kind_mapping(location->kind))
+			is_used[location->kind] = true;
+	}
+	for (unsigned kind = 0; kind < PPROF_KIND_COUNT; kind++) {
+		if (!is_used[kind])
+			continue;
+
+		struct profile_mapping mapping = { .path = profile_string_count(profile) + ++added };
+		encoder->kind_mappings[kind] = profile_mapping_count(profile) + added;
+		put_mapping(encoder->out, encoder->kind_mappings[kind], &mapping, true);
+	}
+	return added;
+}
+
 static int put_mappings(struct encoder *encoder)
 {
 	const struct profile *profile = encoder->profile;
@@ -140,6 +172,7 @@ static int put_mappings(struct encoder *encoder)
 
 		put_mapping(encoder->out, position, profile_mapping(profile, id), !lacks_names[id]);
 	}
+	count += put_kind_mappings(encoder);
 
 	/* Left with none, pprof makes one up and then warns that it has no file name. */
 	if (!count && !lacks_names[0])
@@ -158,6 +191,8 @@ static int put_location(struct encoder *encoder, uint32_t id)
 		return -ENOMEM;
 	record.id = id;
 	record.mapping_id = renumber_mapping(encoder, location->mapping);
+	if (!mapping && pprof_kind_mapping(location->kind))
+		record.mapping_id = encoder->kind_mappings[location->kind];
 	record.address = location->offset + (mapping ? mapping->start : 0);
 	record.lines = encoder->line_pointers.items;
 	for (size_t i = 0; i < location->line_count; i++) {
@@ -215,10 +250,11 @@ static void put_profile(struct buffer *out, const struct profile *profile)
 		out->failed |= put_location(&encoder, id) < 0;
 	for (uint32_t id = 1; id <= profile_function_count(profile); id++)
 		put_function(out, id, profile_function(profile, id));
-	for (uint32_t id = 0; id <= profile_string_count(profile); id++) {
-		put_length(out, PPROF__FIELD__STRING, strlen(profile_string(profile, id)));
-		buffer_append_text(out, profile_string(profile, id));
-	}
+	for (uint32_t id = 0; id <= profile_string_count(profile); id++)
+		put_string(out, profile_string(profile, id));
+	for (unsigned kind = 0; kind < PPROF_KIND_COUNT; kind++)
+		if (encoder.kind_mappings[kind])
+			put_string(out, pprof_kind_mapping(kind));
 }
 
 int pprof_encode(const struct profile *profile, enum pprof_compression compression, struct buffer *out,

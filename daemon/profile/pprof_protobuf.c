@@ -7,6 +7,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "pprof.pb-c.h"
+#include "profile/pprof_kinds.h"
 #include "profile/pprof_readers.h"
 
 enum {
@@ -15,7 +16,8 @@ enum {
 
 struct placement {
 	uint32_t mapping;
-	uint64_t start;
+	uint64_t start; /* equal mappings become one, wherever each of them started */
+	enum frame_kind kind;
 };
 
 struct decoder {
@@ -167,6 +169,20 @@ static int read_period_type(struct decoder *decoder, const void *record)
 	return 0;
 }
 
+static struct placement place_mapping(struct profile *profile, const struct profile_mapping *mapping)
+{
+	const char *path = profile_string(profile, mapping->path);
+
+	for (unsigned kind = 0; kind < PPROF_KIND_COUNT && !mapping->size; kind++)
+		if (pprof_kind_mapping(kind) && text_equal(path, pprof_kind_mapping(kind)))
+			return (struct placement){ .kind = kind };
+	return (struct placement){
+		.mapping = profile_add_mapping(profile, mapping),
+		.start = mapping->start,
+		.kind = text_after(path, PROFILE_KERNEL_MAPPING) ? FRAME_KERNEL : FRAME_NATIVE,
+	};
+}
+
 static int read_mapping(struct decoder *decoder, const void *message)
 {
 	const Pprof__Mapping *record = message;
@@ -184,10 +200,7 @@ static int read_mapping(struct decoder *decoder, const void *message)
 
 	if (!mapping.size && !mapping.path && !mapping.build_id)
 		return 0; /* a placeholder */
-
-	/* Equal mappings at other addresses become one, so keep where this one started. */
-	uint32_t id = profile_add_mapping(decoder->profile, &mapping);
-	if (array_push(&decoder->placements, (struct placement){ id, record->start }) < 0)
+	if (array_push(&decoder->placements, place_mapping(decoder->profile, &mapping)) < 0)
 		return error_no_memory(decoder->err);
 	return define(decoder, &decoder->mappings, record->id, decoder->placements.count);
 }
@@ -206,20 +219,15 @@ static int read_function(struct decoder *decoder, const void *message)
 	              profile_add_function(decoder->profile, &function));
 }
 
-/* pprof has no field for this. */
-static enum frame_kind guess_kind(const struct profile *profile, const struct profile_location *head,
-                                  const struct profile_line *lines)
+/* Such as [truncated: REASON]: one name in brackets, with no address. */
+static bool is_marker(const struct profile *profile, const Pprof__Location *record,
+                      const struct profile_line *lines)
 {
-	if (head->mapping) {
-		const char *path = profile_string(profile, profile_mapping(profile, head->mapping)->path);
-
-		return text_after(path, PROFILE_KERNEL_MAPPING) ? FRAME_KERNEL : FRAME_NATIVE;
-	}
-	if (head->offset || head->line_count != 1 || !lines[0].function)
-		return FRAME_NATIVE;
+	if (record->mapping_id || record->address || record->n_lines != 1 || !lines[0].function)
+		return false;
 
 	const char *name = profile_string(profile, profile_function(profile, lines[0].function)->name);
-	return name[0] == '[' && text_ends_with(name, "]") ? FRAME_MARKER : FRAME_NATIVE;
+	return name[0] == '[' && text_ends_with(name, "]");
 }
 
 static int read_location(struct decoder *decoder, const void *message)
@@ -243,7 +251,7 @@ static int read_location(struct decoder *decoder, const void *message)
 			.line = line_number(record->lines[i]->line),
 			.column = line_number(record->lines[i]->column),
 		};
-	head.kind = guess_kind(decoder->profile, &head, decoder->lines.items);
+	head.kind = is_marker(decoder->profile, record, decoder->lines.items) ? FRAME_MARKER : place.kind;
 	return define(decoder, &decoder->locations, record->id,
 	              profile_add_location(decoder->profile, head, decoder->lines.items));
 }

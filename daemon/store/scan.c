@@ -231,7 +231,7 @@ static int scan_segments(struct scan *scan, struct error *err)
 	scoped(sqlite3_reset) sqlite3_stmt *rows = database_query(
 		db,
 		"SELECT id, first_sequence, last_sequence, rollup_state = ?5 AND first_start_ns >= ?1 AND "
-	        "last_start_ns < ?2"
+		"last_start_ns < ?2"
 		" FROM segments WHERE last_start_ns >= ?1 AND first_start_ns < ?2 AND last_sequence >= ?3"
 		" AND first_sequence <= ?4 ORDER BY id",
 		scan->selection->from_ns, scan->selection->to_ns ?: INT64_MAX, scan->first_sequence,

@@ -66,6 +66,24 @@ static void everything_survives_a_round_trip(void **state)
 	}
 }
 
+static void frames_without_a_file_keep_their_kind(void **state)
+{
+	static const enum frame_kind kinds[] = { FRAME_INTERPRETED, FRAME_MARKER, FRAME_JIT };
+	scoped(profile_free) struct profile *profile = sketch_cpu("nanoseconds"), *again = NULL;
+	scoped_value(buffer_done) struct buffer file = { 0 };
+
+	sketch_stack(profile, "[name]");
+	for (size_t i = 0; i < COUNT_OF(kinds); i++)
+		profile_add_location(profile, (struct profile_location){ .kind = kinds[i], .line_count = 1 },
+		                     &(struct profile_line){ .function = 1 });
+	assert_int_equal(pprof_encode(profile, PPROF_BARE, &file, NULL), 0);
+	assert_int_equal(pprof_decode(file.bytes, file.size, &again, NULL), 0);
+	assert_int_equal(profile_mapping_count(again), 1);
+	assert_int_equal(profile_location(again, 1)->kind, FRAME_NATIVE);
+	for (size_t i = 0; i < COUNT_OF(kinds); i++)
+		assert_int_equal(profile_location(again, i + 2)->kind, kinds[i]);
+}
+
 static void ids_may_be_sparse_and_numbers_unpacked(void **state)
 {
 	static const char file[] =
@@ -217,6 +235,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(everything_survives_a_round_trip),
+		cmocka_unit_test(frames_without_a_file_keep_their_kind),
 		cmocka_unit_test(ids_may_be_sparse_and_numbers_unpacked),
 		cmocka_unit_test(bad_files_are_refused_with_their_cause),
 		cmocka_unit_test(every_truncation_is_refused),
