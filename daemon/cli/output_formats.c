@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "profile/pprof.h"
 #include "view/file_writers.h"
+#include "view/web/html.h"
 
 static int write_pprof(const struct profile *profile, struct buffer *out, struct error *err)
 {
@@ -13,6 +14,7 @@ static int write_pprof(const struct profile *profile, struct buffer *out, struct
 static const struct output_format formats[] = {
 	{ "pprof", { ".pb.gz", ".pprof", ".pgo" }, .is_binary = true, .write = write_pprof },
 	{ "parquet", { ".parquet" }, .is_binary = true, .write = parquet_write },
+	{ "html", { ".html", ".htm" }, .write = html_write },
 	{ "svg", { ".svg" }, .write = flame_svg_write },
 	{ "folded", { ".folded", ".collapsed" }, .write = folded_write },
 	{ "speedscope", { ".speedscope.json" }, .write = speedscope_write },

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/output_formats.h"
 #include "cli/output_paths.h"
+#include "view/report.h"
 
 struct output {
 	struct buffer path;
@@ -32,12 +33,12 @@ static int option_json(const char *value, void *field, struct error *err)
 }
 
 const struct option output_options[] = {
-	{ "output", 'o', "PATH", "write here; may repeat. - is standard output; %h, %p and %q{VAR} expand",
+	{ "output", 'o', "PATH", "Write here; may repeat. - is standard output; %h, %p and %q{VAR} expand",
 	  option_text_list, offsetof(struct output_settings, paths) },
 	{ "format", 0, "NAME",
 	  "pprof, text, json, html, svg, folded, speedscope or parquet (by the extension)", option_format,
 	  offsetof(struct output_settings, format) },
-	{ "json", 0, NULL, "the same as --format json", option_json,
+	{ "json", 0, NULL, "The same as --format json", option_json,
 	  offsetof(struct output_settings, format) },
 	{ 0 },
 };
@@ -180,9 +181,8 @@ static int print_to(FILE *stream, const struct outputs *outputs, const struct ou
                     const struct profile *merged, struct error *err)
 {
 	bool json = text_equal(output->format->name, "json");
-	int r = outputs->print
-	                ? outputs->print(stream, json, outputs->print_context, err)
-	                : error_set(err, -EINVAL, "this command cannot write %s", output->format->name);
+	int r = outputs->print ? outputs->print(stream, json, outputs->print_context, err)
+	                       : report_print(stream, json, merged, err);
 
 	if (r >= 0 && (fflush(stream) != 0 || ferror(stream)))
 		return error_errno(err, "cannot write %s",
