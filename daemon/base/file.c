@@ -2,10 +2,12 @@
 
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/arith.h"
+#include "base/clock.h"
 #include "base/scope.h"
 
 int read_exactly_at(int fd, void *bytes, size_t size, uint64_t offset)
@@ -95,4 +97,20 @@ int open_regular_in_root(int root_fd, const char *path)
 	if (path_fd < 0 && errno == ENOSYS)
 		return open_regular_at(root_fd, path + (path[0] == '/'));
 	return reopen_if_regular(path_fd);
+}
+
+struct file_stamp file_stamp_of(int fd)
+{
+	struct stat status;
+
+	/* glibc's fstat() makes a call that also takes paths, which a confined process is not allowed. */
+	if (fd < 0 || syscall(SYS_fstat, fd, &status) < 0)
+		return (struct file_stamp){ 0 };
+	return (struct file_stamp){ status.st_dev, status.st_ino, status.st_size,
+		                    timespec_ns(status.st_mtim) };
+}
+
+bool file_stamp_equal(struct file_stamp a, struct file_stamp b)
+{
+	return memcmp(&a, &b, sizeof(a)) == 0;
 }

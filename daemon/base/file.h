@@ -22,3 +22,11 @@ int open_regular_at(int dir_fd, const char *path);
 
 /* The same, with the path and its symbolic links resolved as if `root_fd` were the root. */
 int open_regular_in_root(int root_fd, const char *path);
+
+/* What tells one content of a file from another, short of reading it. All zeros: no file. */
+struct file_stamp {
+	uint64_t device, inode, size, modified_ns;
+};
+
+struct file_stamp file_stamp_of(int fd);
+bool file_stamp_equal(struct file_stamp a, struct file_stamp b);

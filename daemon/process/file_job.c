@@ -73,11 +73,8 @@ static int compare_with_memory(struct file_job *job)
 /* What was read is good only if the file is still what it was before. */
 static int check_unchanged(struct file_job *job)
 {
-	struct file_stamp now;
-
 	/* The vDSO's stamp is made up, and its copy is ours. */
-	if (!job->found.stamp.device ||
-	    (file_stamp_of(job->found.fd, &now) == 0 && file_stamp_equal(&now, &job->found.stamp)))
+	if (!job->found.stamp.device || file_stamp_equal(file_stamp_of(job->found.fd), job->found.stamp))
 		return 0;
 	return error_set(&job->error, -ESTALE, "it changed while it was being read");
 }
@@ -90,7 +87,7 @@ static int work(struct file_job *job)
 		job->found.stamp = job->stamp;
 	else
 		r = find_mapped_file(&job->locator, job->path, job->last_root_fd, &job->found, &job->error);
-	if (r == 0 && !(job->is_known && file_stamp_equal(&job->found.stamp, &job->stamp)))
+	if (r == 0 && !(job->is_known && file_stamp_equal(job->found.stamp, job->stamp)))
 		r = job->may_load ? load(job)
 		                  : error_set(&job->error, -ESTALE, "it changed while it was mapped");
 	for (size_t i = 0; r == 0 && i < job->wanted.count; i++)

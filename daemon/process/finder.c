@@ -38,27 +38,6 @@ struct search {
 	int failure;
 };
 
-static struct file_stamp stamp_from(const struct stat *status)
-{
-	return (struct file_stamp){ status->st_dev, status->st_ino, status->st_size,
-		                    timespec_ns(status->st_mtim) };
-}
-
-int file_stamp_of(int fd, struct file_stamp *ret)
-{
-	struct stat status;
-
-	if (fstat(fd, &status) < 0)
-		return negative_errno();
-	*ret = stamp_from(&status);
-	return 0;
-}
-
-bool file_stamp_equal(const struct file_stamp *a, const struct file_stamp *b)
-{
-	return memcmp(a, b, sizeof(*a)) == 0;
-}
-
 /* On these file systems, stat() and the kernel's mapping records name different devices. */
 static bool renumbers_devices(int fd)
 {
@@ -106,7 +85,7 @@ static bool consider(struct search *search, int fd, enum route route)
 		return false;
 	}
 	search->found.fd = fd;
-	search->found.stamp = stamp_from(&status);
+	search->found.stamp = file_stamp_of(fd);
 	search->found.changed_ns = changed_at_ns(&status, route);
 	return true;
 }

@@ -1,6 +1,7 @@
 /* Opens the very file that a process mapped, wherever it is now. Blocks: for workers only. */
 #pragma once
 
+#include "base/file.h"
 #include "capture/capture.h"
 
 enum {
@@ -17,12 +18,6 @@ struct file_locator {
 	                                        */
 };
 
-/* Tells one content of a file from another. */
-struct file_stamp {
-	uint64_t device, inode, size;
-	int64_t modified_ns;
-};
-
 struct found_file {
 	int fd;
 	int root_fd; /* of the process or its mount namespace, or -1 */
@@ -33,6 +28,3 @@ struct found_file {
 /* `last_root_fd` is a root that this mount namespace had a moment ago, or -1. */
 int find_mapped_file(const struct file_locator *locator, const char *path, int last_root_fd,
                      struct found_file *ret, struct error *err);
-
-int file_stamp_of(int fd, struct file_stamp *ret);
-bool file_stamp_equal(const struct file_stamp *a, const struct file_stamp *b);

@@ -1,28 +1,8 @@
 #include "symbol/elf_file.h"
 
-#include <sys/stat.h>
-#include <sys/syscall.h>
-
 #include "base/arith.h"
-#include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
-
-struct file_stamp file_stamp_of(int fd)
-{
-	struct stat status;
-
-	/* glibc's fstat() makes a call that also takes paths, which the child is not allowed. */
-	if (fd < 0 || syscall(SYS_fstat, fd, &status) < 0)
-		return (struct file_stamp){ 0 };
-	return (struct file_stamp){ status.st_dev, status.st_ino, status.st_size,
-		                    timespec_ns(status.st_mtim) };
-}
-
-bool file_stamp_equal(struct file_stamp a, struct file_stamp b)
-{
-	return memcmp(&a, &b, sizeof(a)) == 0;
-}
 
 const struct source *elf_file_source(const struct elf_file *elf)
 {

@@ -4,19 +4,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/file.h"
 #include "object/elf_headers.h"
 
 struct build_id {
 	char hex[2 * MAX_BUILD_ID_BYTES + 1]; /* "" for none */
 };
-
-/* What tells one version of a file from another, short of reading it. All zeros: no file. */
-struct file_stamp {
-	uint64_t device, inode, size, changed_ns;
-};
-
-struct file_stamp file_stamp_of(int fd);
-bool file_stamp_equal(struct file_stamp a, struct file_stamp b);
 
 /* All zeros is a file that is not open. It has no sections, and reading it fails. */
 struct elf_file {
