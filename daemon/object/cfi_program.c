@@ -19,11 +19,11 @@ struct column {
 
 struct row {
 	struct column cfa;
+	int32_t cfa_offset; /* outlives an expression for the CFA, as it does in libgcc */
 	struct column registers[REGISTER_COUNT];
 };
 
 struct machine {
-	const struct cfi_section *section;
 	const struct source *source;
 	const struct fde *fde;
 	uint64_t address, wanted_address;
@@ -134,28 +134,19 @@ static void run_register_instruction(struct machine *machine, uint8_t opcode)
 
 static void run_cfa_instruction(struct machine *machine, uint8_t opcode)
 {
-	struct location *cfa = &machine->row.cfa.location;
+	struct row *row = &machine->row;
 
-	if (opcode == DW_CFA_def_cfa_expression) {
-		machine->row.cfa =
+	if (opcode == DW_CFA_def_cfa_expression)
+		row->cfa =
 			(struct column){ read_expression(machine, LOCATION_EXPRESSION), machine->is_in_cie };
-		return;
-	}
-	if (opcode == DW_CFA_def_cfa || opcode == DW_CFA_def_cfa_sf || opcode == DW_CFA_def_cfa_register) {
-		/* An offset that is given next replaces this one. */
-		int32_t offset = cfa->kind == LOCATION_REGISTER ? cfa->offset : 0;
-
-		*cfa = (struct location){ LOCATION_REGISTER, .base = read_register(machine),
-			                  .offset = offset };
-	}
-	if (opcode == DW_CFA_def_cfa_register)
-		return;
-
-	int32_t offset = opcode == DW_CFA_def_cfa || opcode == DW_CFA_def_cfa_offset
-	                         ? scaled(machine, (int64_t)cursor_uleb128(&machine->code), 1)
-	                         : read_offset(machine, LOCATION_REGISTER, true).offset;
-	if (cfa->kind == LOCATION_REGISTER)
-		cfa->offset = offset;
+	if (opcode == DW_CFA_def_cfa || opcode == DW_CFA_def_cfa_sf || opcode == DW_CFA_def_cfa_register)
+		row->cfa.location = (struct location){ LOCATION_REGISTER, .base = read_register(machine) };
+	if (opcode == DW_CFA_def_cfa || opcode == DW_CFA_def_cfa_offset)
+		row->cfa_offset = scaled(machine, (int64_t)cursor_uleb128(&machine->code), 1);
+	if (opcode == DW_CFA_def_cfa_sf || opcode == DW_CFA_def_cfa_offset_sf)
+		row->cfa_offset = read_offset(machine, LOCATION_REGISTER, true).offset;
+	if (row->cfa.location.kind == LOCATION_REGISTER)
+		row->cfa.location.offset = row->cfa_offset;
 }
 
 static void advance(struct machine *machine, uint64_t units)
@@ -171,9 +162,9 @@ static void run_extended_instruction(struct machine *machine, uint8_t opcode)
 	case DW_CFA_nop:
 		break;
 	case DW_CFA_set_loc:
-		machine->address =
-			cfi_pointer(code, machine->fde->cie.pointer_encoding, machine->section->pointer_size,
-		                    machine->section->elf_address + code_position(machine));
+		machine->address = cfi_pointer(code, machine->fde->cie.pointer_encoding,
+		                               machine->fde->section.pointer_size,
+		                               machine->fde->section.elf_address + code_position(machine));
 		break;
 	case DW_CFA_advance_loc1:
 	case DW_CFA_advance_loc2:
@@ -241,7 +232,8 @@ static int run_program(struct machine *machine, bool is_in_cie)
 
 		if (position - span->position > MAX_PROGRAM_BYTES)
 			return -EBADMSG;
-		int r = source_fetch(machine->source, machine->section->range.offset + position, chunk, size);
+		int r = source_fetch(machine->source, machine->fde->section.range.offset + position, chunk,
+		                     size);
 		if (r < 0)
 			return r;
 		machine->code = cursor_over(chunk, size);
@@ -269,7 +261,7 @@ static int settle(const struct machine *machine, const struct column *column, st
 	uint64_t position = instructions_of(machine, column->is_in_cie)->position + ret->offset;
 	ret->offset = rule->expressions_size;
 	rule->expressions_size += ret->size;
-	return source_fetch(machine->source, machine->section->range.offset + position,
+	return source_fetch(machine->source, machine->fde->section.range.offset + position,
 	                    rule->expressions + ret->offset, ret->size);
 }
 
@@ -301,12 +293,11 @@ static int make_rule(const struct machine *machine, struct frame_rule *rule)
 	return r;
 }
 
-int cfi_rule_at(const struct cfi_section *section, const struct source *source, const struct fde *fde,
-                uint64_t elf_address, struct frame_rule *ret)
+int cfi_rule_at(const struct fde *fde, const struct source *source, uint64_t elf_address,
+                struct frame_rule *ret)
 {
 	struct row remembered[MAX_REMEMBERED_ROWS];
 	struct machine machine = {
-		.section = section,
 		.source = source,
 		.fde = fde,
 		.address = fde->extent.start,

@@ -184,6 +184,7 @@ int cfi_read_fde(const struct cfi_section *section, const struct source *source,
 		cursor_bytes(fields, cursor_uleb128(fields));
 	if (fields->overrun)
 		return -EBADMSG;
+	fde->section = *section;
 	fde->extent = (struct function_extent){ start, start + size };
 	fde->instructions = (struct cfi_span){ next_position(&head), head.end };
 	return 0;

@@ -33,6 +33,7 @@ struct cie {
 };
 
 struct fde {
+	struct cfi_section section;
 	struct cie cie;
 	struct function_extent extent;
 	struct cfi_span instructions;

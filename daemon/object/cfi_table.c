@@ -110,7 +110,6 @@ static int read_header(struct cfi_table *table, const Elf64_Phdr *segment, const
 		return -EBADMSG;
 	table->in_file = (struct file_range){ range.offset + header_size, count * sizeof(struct cfi_entry) };
 	table->base_address = segment->p_vaddr;
-	table->fde_bias = segment->p_vaddr - address;
 	return 0;
 }
 
@@ -177,8 +176,24 @@ static int read_entry(const struct cfi_table *table, const struct source *source
 	return source_fetch(source, table->in_file.offset + index * sizeof(*ret), ret, sizeof(*ret));
 }
 
-int cfi_table_find(const struct cfi_table *table, const struct source *source, uint64_t elf_address,
-                   struct fde *ret)
+/* A post-link optimizer lists old and new records in one table, so they may lie in any segment. */
+static int read_listed_fde(const struct cfi_table *table, const struct segments *segments,
+                           const struct source *source, uint64_t fde_address, struct fde *ret)
+{
+	const struct object_segment *segment = segments_find(segments, fde_address);
+
+	if (!segment)
+		return -EBADMSG;
+	struct cfi_section section = {
+		.range = { segment->file_offset, segment->file_size },
+		.elf_address = segment->elf_address,
+		.pointer_size = table->section.pointer_size,
+	};
+	return cfi_read_fde(&section, source, fde_address - segment->elf_address, ret);
+}
+
+int cfi_table_find(const struct cfi_table *table, const struct segments *segments,
+                   const struct source *source, uint64_t elf_address, struct fde *ret)
 {
 	int64_t wanted = (int64_t)(elf_address - table->base_address);
 	size_t low = 0;
@@ -202,9 +217,10 @@ int cfi_table_find(const struct cfi_table *table, const struct source *source, u
 	if (low == 0)
 		return -ENOENT;
 
-	uint64_t position = table->fde_bias + found.fde;
 	*ret = (struct fde){ 0 };
-	int r = cfi_read_fde(&table->section, source, position, ret);
+	int r = table->in_memory.count
+	                ? cfi_read_fde(&table->section, source, found.fde, ret)
+	                : read_listed_fde(table, segments, source, table->base_address + found.fde, ret);
 	if (r < 0)
 		return r;
 	return ret->extent.start <= elf_address && elf_address < ret->extent.end ? 0 : -ENOENT;

@@ -10,14 +10,14 @@
 
 struct cfi_entry {
 	int32_t start; /* of the function, from the table's base address */
-	int32_t fde;
+	int32_t fde;   /* in the file's table likewise; in ours, its position in the section */
 };
 
 /* All zeros is a table that holds nothing. */
 struct cfi_table {
 	struct cfi_section section;
 	uint64_t base_address;
-	uint64_t fde_bias;         /* added to an entry's `fde`, it gives a position in the section */
+
 	struct file_range in_file; /* the entries, unless they are in memory */
 	ARRAY(struct cfi_entry) in_memory;
 };
@@ -30,5 +30,5 @@ int cfi_table_init_debug_frame(struct cfi_table *table, const struct elf_headers
 void cfi_table_done(struct cfi_table *table);
 
 /* -ENOENT if no FDE covers the address; otherwise fails as cfi_read_fde() does. */
-int cfi_table_find(const struct cfi_table *table, const struct source *source, uint64_t elf_address,
-                   struct fde *ret);
+int cfi_table_find(const struct cfi_table *table, const struct segments *segments,
+                   const struct source *source, uint64_t elf_address, struct fde *ret);

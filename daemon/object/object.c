@@ -140,23 +140,20 @@ const struct object_segment *object_code_segment(const struct object *object, ui
 }
 
 static int find_fde(const struct object *object, const struct source *source, uint64_t elf_address,
-                    struct fde *ret, const struct cfi_section **ret_section)
+                    struct fde *ret)
 {
-	int r = cfi_table_find(&object->eh_frame, source, elf_address, ret);
+	int r = cfi_table_find(&object->eh_frame, &object->segments, source, elf_address, ret);
 
-	*ret_section = &object->eh_frame.section;
-	if (r != -ENOENT)
-		return r;
-	*ret_section = &object->debug_frame.section;
-	return cfi_table_find(&object->debug_frame, source, elf_address, ret);
+	return r == -ENOENT
+	               ? cfi_table_find(&object->debug_frame, &object->segments, source, elf_address, ret)
+	               : r;
 }
 
 int object_find_function(const struct object *object, const struct source *source, uint64_t elf_address,
                          struct function_extent *extent)
 {
-	const struct cfi_section *section;
 	struct fde fde;
-	int r = find_fde(object, source, elf_address, &fde, &section);
+	int r = find_fde(object, source, elf_address, &fde);
 
 	if (r == 0)
 		*extent = fde.extent;
@@ -166,14 +163,13 @@ int object_find_function(const struct object *object, const struct source *sourc
 int object_find_rule(const struct object *object, const struct source *source, uint64_t elf_address,
                      struct function_extent *extent, struct frame_rule *ret)
 {
-	const struct cfi_section *section;
 	struct fde fde;
-	int r = find_fde(object, source, elf_address, &fde, &section);
+	int r = find_fde(object, source, elf_address, &fde);
 
 	if (r < 0)
 		return r;
 	*extent = fde.extent;
-	return cfi_rule_at(section, source, &fde, elf_address, ret);
+	return cfi_rule_at(&fde, source, elf_address, ret);
 }
 
 size_t object_unwind_ranges(const struct object *object, struct file_range ranges[OBJECT_MAX_UNWIND_RANGES])

@@ -65,8 +65,12 @@ int fallback_by_call_target(struct walk *walk, const struct code *code, uint64_t
 {
 	uint64_t address = walk->state->values[REGISTER_PC] - !walk->state->is_interrupted - code->bias;
 	uint64_t slot = walk->state->values[REGISTER_SP];
-	struct code_reader reader = { code };
+	struct metered_code metered;
+	struct code_reader reader = { &metered.code };
 	unsigned tried = 0;
+
+	if (walk_meter_code(walk, code, &metered) < 0)
+		return UNWIND_TOO_COSTLY;
 
 	for (unsigned words = 0; words < MAX_SCANNED_WORDS && tried < MAX_TRIED_CALLS;
 	     words++, slot += sizeof(slot)) {

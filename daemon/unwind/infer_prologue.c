@@ -84,11 +84,10 @@ static enum verdict seek_address(void *context, const struct path *path,
 	 * not. */
 	if (instruction_is_call(instruction) && sp_is_known && (sp - (int64_t)WORD) % STACK_ALIGNMENT)
 		return VERDICT_END_PATH;
-	bool has_left_frame = sp_is_known && sp == 0 && path->has_released_stack;
-	if (instruction->operation == OPERATION_JUMP && has_left_frame)
+	bool is_frameless = sp_is_known && sp == 0;
+	if (instruction->operation == OPERATION_JUMP && is_frameless) /* it may be a tail call */
 		return VERDICT_END_PATH;
-	if (instruction->operation == OPERATION_JUMP_INDIRECT && !(sp_is_known && sp == 0) &&
-	    !search->has_switch_rule)
+	if (instruction->operation == OPERATION_JUMP_INDIRECT && !is_frameless && !search->has_switch_rule)
 		search->has_switch_rule = make_rule(&path->state, search->rule);
 	return VERDICT_GO_ON;
 }

@@ -34,6 +34,12 @@ void site_cache_done(struct site_cache *cache);
 /* Copies the rule. May forget any other site, and free its rule. */
 void site_cache_put(struct site_cache *cache, struct site_key key, const struct site *site);
 
+static inline struct site_key site_key_of(const struct code *code, enum site_question question,
+                                          uint64_t elf_address)
+{
+	return (struct site_key){ code->object_id, elf_address << 2 | question };
+}
+
 static inline struct cached_site *site_cache_set(struct site_cache *cache, struct site_key key)
 {
 	const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);

@@ -22,6 +22,7 @@ const char *unwind_end_text(enum unwind_end end)
 		[UNWIND_UNREADABLE_FILE] = "unreadable file",
 		[UNWIND_32_BIT] = "32-bit process",
 		[UNWIND_NO_GOROUTINE] = "goroutine not copied",
+		[UNWIND_TOO_COSTLY] = "too costly to unwind",
 	};
 
 	return texts[end];
@@ -83,13 +84,16 @@ static int step_in_object(struct walk *walk, const struct code *code, struct unw
 
 	int r = walk_find_site(walk, code, question, walk->state->values[REGISTER_PC], &site);
 	if (r < 0)
-		return r == -EAGAIN ? UNWIND_PENDING : step_blindly(walk, UNWIND_UNREADABLE_FILE);
+		return r == -EIO ? step_blindly(walk, UNWIND_UNREADABLE_FILE) : (int)walk_end_for_error(r);
 	frame->function_start = site.function_start;
 	if (walk->input->is_32_bit)
 		return UNWIND_32_BIT;
 
 	switch (site.kind) {
 	case SITE_DESCRIBED:
+		if (site.rule
+		            ->is_signal_frame) /* the kernel, not a call, made its start the return address */
+			frame->runtime_address = walk->state->values[REGISTER_PC];
 		return step_by_unwind_data(walk, site.rule);
 	case SITE_GO:
 		r = go_step(&walk->go, code, &site, walk->state, walk->caller, frame);

@@ -65,6 +65,7 @@ enum unwind_end {
 	UNWIND_UNREADABLE_FILE,
 	UNWIND_32_BIT,
 	UNWIND_NO_GOROUTINE, /* Go has switched stacks, and the sample has only the new one */
+	UNWIND_TOO_COSTLY,   /* what was learned is kept, so the next such stack gets further */
 	UNWIND_END_COUNT,
 };
 

@@ -23,39 +23,33 @@ struct walk {
 	const struct frame_state *state;
 	struct frame_state *caller; /* a step fills it in */
 	struct go_walk go;
+	uint64_t bytes_read;
 };
 
-/* The site's rule is valid until the next call. Fails as source_fetch() does. */
+/* An object's code whose reads are charged to a walk. */
+struct metered_code {
+	struct source source;
+	const struct source *inner;
+	struct walk *walk;
+	struct code code;
+};
+
+/* Returns -E2BIG if the walk has read its share already. */
+int walk_meter_code(struct walk *walk, const struct code *code, struct metered_code *ret);
+
+int walk_examine_site(struct walk *walk, const struct code *code, enum site_question question,
+                      uint64_t elf_address, struct site *ret);
+
+/* The site's rule is valid until the next call. Fails as source_fetch() and walk_meter_code() do. */
 static inline int walk_find_site(struct walk *walk, const struct code *code, enum site_question question,
                                  uint64_t runtime_address, struct site *ret)
 {
-	struct unwinder *unwinder = walk->unwinder;
 	uint64_t elf_address = runtime_address - code->bias;
-	struct site_key key = { code->object_id, elf_address << 2 | question };
 
-	if (site_cache_get(&unwinder->cache, key, ret))
+	if (site_cache_get(&walk->unwinder->cache, site_key_of(code, question, elf_address), ret))
 		return 0;
-	int r = site_examine(&unwinder->examiner, code, question, elf_address, ret);
-	if (r == 0)
-		site_cache_put(&unwinder->cache, key, ret);
-	return r;
+	return walk_examine_site(walk, code, question, elf_address, ret);
 }
 
-/* For the errors of step_by_rule(), go_step() and source_fetch(). */
-static inline enum unwind_end walk_end_for_error(int error)
-{
-	switch (error) {
-	case -EAGAIN:
-		return UNWIND_PENDING;
-	case -EIO:
-		return UNWIND_UNREADABLE_FILE;
-	case -EFAULT:
-		return UNWIND_STACK_CUT;
-	case -EXDEV:
-		return UNWIND_NO_GOROUTINE;
-	case -ENODATA:
-		return UNWIND_NO_RULE;
-	default:
-		return UNWIND_BAD_RULE;
-	}
-}
+/* For the errors of step_by_rule(), go_step() and walk_find_site(). */
+enum unwind_end walk_end_for_error(int error);
