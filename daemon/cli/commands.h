@@ -28,6 +28,8 @@ int command_agent(int argc, char **argv);
 int command_record(int argc, char **argv);
 int command_diff(int argc, char **argv);
 int command_doctor(int argc, char **argv);
+int command_export(int argc, char **argv);
+int command_list(int argc, char **argv);
 int command_report(int argc, char **argv);
 int command_serve(int argc, char **argv);
 int command_top(int argc, char **argv);

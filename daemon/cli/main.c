@@ -13,6 +13,8 @@ struct command {
 static const struct command commands[] = {
 	{ "record", command_record, "Profile a command, or what is running, into a file" },
 	{ "agent", command_agent, "Profile continuously: store, ship and serve" },
+	{ "list", command_list, "Page through the profiles in the store" },
+	{ "export", command_export, "Write stored profiles out as files" },
 	{ "doctor", command_doctor, "Show what works on this machine, and the remedy for what does not" },
 	{ SYMBOL_CHILD_COMMAND, symbol_child_main, NULL },
 	{ 0 },

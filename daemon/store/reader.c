@@ -52,6 +52,7 @@ int store_extent(struct store_reader *reader, int64_t *ret_from_ns, int64_t *ret
 void store_entry_done(struct store_entry *entry)
 {
 	free(take(entry->type));
+	free(take(entry->unit));
 	labels_done(&entry->labels);
 }
 

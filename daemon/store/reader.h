@@ -32,6 +32,7 @@ struct store_entry {
 	int64_t process_start_ns;
 	int64_t time_ns, duration_ns;
 	int64_t total; /* of the default sample type, over the selected samples */
+	char *unit;    /* of the total */
 };
 
 void store_entry_done(struct store_entry *entry);

@@ -151,8 +151,9 @@ int record_to_entry(struct scan *scan, struct record *record, struct store_entry
 		.time_ns = point.time_ns,
 		.duration_ns = point.duration_ns,
 		.total = point.totals[record->series->default_column],
+		.unit = strdup(record->series->columns[record->series->default_column].unit),
 	};
-	if (!ret->type || labels_set_all(&ret->labels, &record->series->labels) < 0) {
+	if (!ret->type || !ret->unit || labels_set_all(&ret->labels, &record->series->labels) < 0) {
 		store_entry_done(ret);
 		return error_no_memory(err);
 	}

@@ -1,0 +1,26 @@
+#include "cli/paging.h"
+
+#include "base/arith.h"
+#include "base/parse.h"
+
+static int option_page_size(const char *value, void *field, struct error *err)
+{
+	return parse_number(value, 0, STORE_MAX_PAGE_SIZE, field, err);
+}
+
+const struct option paging_options[] = {
+	{ "page-size", 0, "N", "Profiles in a page (100; at most 1000)", option_page_size,
+	  offsetof(struct paging_settings, page_size) },
+	{ "page-token", 0, "TOKEN", "Go on from where an earlier run stopped", option_text,
+	  offsetof(struct paging_settings, token) },
+	{ "max-profiles", 0, "N", "Stop after this many profiles (0: no limit)", option_number,
+	  offsetof(struct paging_settings, max_profiles) },
+	{ 0 },
+};
+
+size_t paging_next_size(const struct paging_settings *settings, uint64_t done)
+{
+	uint64_t size = settings->page_size ?: STORE_DEFAULT_PAGE_SIZE;
+
+	return settings->max_profiles ? min(size, settings->max_profiles - done) : size;
+}
