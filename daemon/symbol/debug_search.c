@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
+#include <sys/stat.h>
 #include <zlib.h>
 
 #include "base/arith.h"
@@ -126,11 +127,14 @@ static void try_build_id(struct hunt *hunt, int root, const char *debug_dir)
 
 static void try_downloads(struct hunt *hunt)
 {
-	if (!is_usable_build_id(hunt->build_id.hex))
+	static const struct timespec used_now[] = { { .tv_nsec = UTIME_NOW }, { .tv_nsec = UTIME_OMIT } };
+
+	if (hunt->found_dwarf || !hunt->search->cache_dir[0] || !is_usable_build_id(hunt->build_id.hex))
 		return;
-	if (hunt->search->cache_dir[0])
-		try_path(hunt, HOST, "%s/%s.debug", hunt->search->cache_dir, hunt->build_id.hex);
-	if (!hunt->found_dwarf)
+	try_path(hunt, HOST, "%s/%s.debug", hunt->search->cache_dir, hunt->build_id.hex);
+	if (hunt->found_fd >= 0 && text_after(hunt->found_path, hunt->search->cache_dir))
+		futimens(hunt->found_fd, used_now); /* the cache drops what was used least recently */
+	else
 		hunt->files->missing = hunt->build_id;
 }
 

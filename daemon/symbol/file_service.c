@@ -37,6 +37,7 @@ struct file_record {
 
 struct file_service {
 	struct workers *workers;
+	struct downloads *downloads;
 	struct child_link child;
 	struct map records;
 	ARRAY(struct errand *) waiting; /* oldest first. A file is searched for one errand at a time. */
@@ -44,13 +45,14 @@ struct file_service {
 	int64_t child_used_ns;
 };
 
-struct file_service *file_service_new(const struct symbolizer_options *options, int stop_fd)
+struct file_service *file_service_new(uint64_t memory_budget_bytes, struct downloads *downloads, int stop_fd)
 {
 	scoped(free) struct file_service *service = calloc(1, sizeof(*service));
 
 	if (!service)
 		return NULL;
-	service->child = child_link_of(options->memory_budget_bytes ?: DEFAULT_MEMORY_BUDGET, stop_fd);
+	service->downloads = downloads;
+	service->child = child_link_of(memory_budget_bytes ?: DEFAULT_MEMORY_BUDGET, stop_fd);
 	service->workers = workers_new("debug-search", SEARCH_THREADS, SEARCH_DEADLINE_NS);
 	if (!service->workers || array_reserve(&service->waiting, SYMBOLIZER_MAX_PENDING) < 0 ||
 	    array_reserve(&service->searching, SYMBOLIZER_MAX_PENDING) < 0) {
@@ -185,6 +187,9 @@ static void note_search_result(struct file_service *service, struct errand *erra
 	char problem[sizeof(files->mismatched) + 64];
 
 	record->checksum = files->checksum;
+	if (service->downloads && files->missing.hex[0] &&
+	    downloads_want(service->downloads, &files->missing, errand->asked_ns))
+		errand->reply->provisional = true;
 	if (files->mismatched[0]) {
 		snprintf(problem, sizeof(problem), "the debug file %s is damaged or belongs to another build",
 		         files->mismatched);
@@ -209,7 +214,7 @@ static struct errand *finish(struct file_service *service, struct errand *errand
 		return errand;
 	if (record->trust != TRUST_LINES)
 		describe_failure(record, reply);
-	if (reply->problem && !record->warned) {
+	if (reply->problem && !reply->provisional && !record->warned) {
 		log_warning_once("%s: %s; %s", errand->path, reply->problem, consequences[reply->detail]);
 		record->warned = true;
 	}

@@ -4,12 +4,16 @@
  */
 #pragma once
 
+#include "symbol/downloads.h"
 #include "symbol/errand.h"
 
 struct file_service;
 
-/* When `stop_fd` is readable, waits for the child end at once. Returns NULL when out of resources. */
-struct file_service *file_service_new(const struct symbolizer_options *options, int stop_fd);
+/*
+ * `downloads` is borrowed, and may be NULL. When `stop_fd` is readable, waits for the child end at once.
+ * Returns NULL when out of resources.
+ */
+struct file_service *file_service_new(uint64_t memory_budget_bytes, struct downloads *downloads, int stop_fd);
 void file_service_free(struct file_service *service);
 
 /* Takes the errand, which file_service_answer() hands back in bounded time. */

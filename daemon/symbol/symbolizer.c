@@ -15,13 +15,13 @@
 struct symbolizer {
 	/* The owner's. */
 	struct buffer debug_dirs;
-	char *cache_dir;
 	size_t pending;
 	pthread_t thread;
 	bool started;
 
 	/* Between the owner and the thread. */
 	struct queue *errands, *replies;
+	struct downloads *downloads; /* or NULL */
 	int wake_fd, stop_fd;
 	atomic_bool kernel_changed;
 	pthread_mutex_t lock; /* of `forgotten` */
@@ -99,7 +99,7 @@ int symbolizer_new(const struct symbolizer_options *options, struct symbolizer *
 	if (!symbolizer)
 		return error_no_memory(err);
 	*symbolizer = (struct symbolizer){
-		.cache_dir = strdup(""),
+
 		.errands = queue_new(SYMBOLIZER_MAX_PENDING),
 		.replies = queue_new(SYMBOLIZER_MAX_PENDING),
 		.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
@@ -107,17 +107,22 @@ int symbolizer_new(const struct symbolizer_options *options, struct symbolizer *
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.kernel = kernel_names_new("/proc"),
 	};
-	symbolizer->files = file_service_new(options, symbolizer->stop_fd);
+
+	int r = downloads_new(options, symbolizer->stop_fd, &symbolizer->downloads, err);
+	if (r < 0)
+		return r;
+	symbolizer->files =
+		file_service_new(options->memory_budget_bytes, symbolizer->downloads, symbolizer->stop_fd);
 	for (size_t i = 0; i < options->debug_dir_count; i++)
 		if (options->debug_dirs[i][0])
 			buffer_append(&symbolizer->debug_dirs, options->debug_dirs[i],
 			              strlen(options->debug_dirs[i]) + 1);
-	if (!symbolizer->cache_dir || !symbolizer->errands || !symbolizer->replies ||
-	    symbolizer->wake_fd < 0 || symbolizer->stop_fd < 0 || !symbolizer->kernel || !symbolizer->files ||
+	if (!symbolizer->errands || !symbolizer->replies || symbolizer->wake_fd < 0 ||
+	    symbolizer->stop_fd < 0 || !symbolizer->kernel || !symbolizer->files ||
 	    symbolizer->debug_dirs.failed)
 		return error_set(err, -ENOMEM, "cannot start the symbolizer: out of memory or descriptors");
 
-	int r = thread_start("symbolizer", serve, symbolizer, &symbolizer->thread);
+	r = thread_start("symbolizer", serve, symbolizer, &symbolizer->thread);
 	if (r < 0)
 		return error_code(err, r, "cannot start the symbolizer");
 	symbolizer->started = true;
@@ -129,8 +134,8 @@ void symbolizer_free(struct symbolizer *symbolizer)
 {
 	if (!symbolizer)
 		return;
+	eventfd_write(symbolizer->stop_fd, 1);
 	if (symbolizer->started) {
-		eventfd_write(symbolizer->stop_fd, 1);
 		pthread_join(symbolizer->thread, NULL);
 		for (struct errand *errand; (errand = queue_pop(symbolizer->errands));)
 			errand_free(errand);
@@ -138,6 +143,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
 			symbol_reply_free(reply);
 	}
 	file_service_free(symbolizer->files);
+	downloads_free(symbolizer->downloads);
 	kernel_names_free(symbolizer->kernel);
 	queue_free(symbolizer->errands);
 	queue_free(symbolizer->replies);
@@ -145,18 +151,19 @@ void symbolizer_free(struct symbolizer *symbolizer)
 	close_fd(&symbolizer->stop_fd);
 	array_done(&symbolizer->forgotten);
 	buffer_done(&symbolizer->debug_dirs);
-	free(symbolizer->cache_dir);
+
 	free(symbolizer);
 }
 
 int symbolizer_ask(struct symbolizer *symbolizer, const struct symbol_request *request)
 {
+	const char *cache_dir = symbolizer->downloads ? downloads_dir(symbolizer->downloads) : "";
 	struct errand *errand;
 
 	if (symbolizer->pending >= SYMBOLIZER_MAX_PENDING)
 		return -ENOBUFS;
 
-	int r = errand_new(request, buffer_text(&symbolizer->debug_dirs), symbolizer->cache_dir, &errand);
+	int r = errand_new(request, buffer_text(&symbolizer->debug_dirs), cache_dir, &errand);
 	if (r < 0)
 		return r;
 	symbolizer->pending++;

@@ -14,8 +14,8 @@
 struct symbolizer_options {
 	const char *const *debug_dirs; /* searched as well as /usr/lib/debug */
 	size_t debug_dir_count;
-	const char *debuginfod_urls; /* separated by spaces; NULL for no downloads */
-	const char *debuginfod_cache_dir;
+	const char *debuginfod_urls;      /* separated by spaces; NULL for no downloads */
+	const char *debuginfod_cache_dir; /* NULL for the default, as is 0 for the sizes */
 	uint64_t debuginfod_quota_bytes;
 	uint64_t memory_budget_bytes; /* of the child */
 };

@@ -1,0 +1,128 @@
+#include "symbol/download_cache.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/arith.h"
+#include "base/array.h"
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "base/scope.h"
+#include "base/text.h"
+
+#define DEFAULT_QUOTA_BYTES GIB
+
+DEFINE_SCOPED(DIR *, closedir)
+
+struct cached_file {
+	int64_t used_ns;
+	uint64_t size;
+	char name[NAME_MAX + 1];
+};
+
+static void append_default_path(struct buffer *path)
+{
+	const char *cache_home = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+
+	if (geteuid() == 0 || (!cache_home && !home))
+		buffer_append_text(path, "/var/cache");
+	else if (cache_home)
+		buffer_append_text(path, cache_home);
+	else
+		buffer_printf(path, "%s/.cache", home);
+	buffer_append_text(path, "/everprof/debuginfod");
+}
+
+static void make_directories(char *path)
+{
+	for (char *slash = path; *slash && (slash = strchr(slash + 1, '/'));) {
+		*slash = '\0';
+		mkdir(path, 0755);
+		*slash = '/';
+	}
+	mkdir(path, 0700);
+}
+
+int download_cache_open(struct download_cache *cache, const char *path, uint64_t quota_bytes,
+                        struct error *err)
+{
+	scoped_value(buffer_done) struct buffer default_path = { 0 };
+
+	append_default_path(&default_path);
+	*cache = (struct download_cache){ strdup(path ?: buffer_text(&default_path)), -1,
+		                          quota_bytes ?: DEFAULT_QUOTA_BYTES };
+	if (!cache->path || default_path.failed)
+		return error_no_memory(err);
+	make_directories(cache->path);
+	cache->dir_fd = open(cache->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	scoped(close) int trial_fd = cache->dir_fd < 0 ? negative_errno() : download_cache_begin(cache);
+	if (trial_fd < 0)
+		return error_set(err, trial_fd,
+		                 "cannot keep downloads in %s: %s; name a writable local directory with "
+		                 "--debuginfod-cache",
+		                 cache->path, strerror(-trial_fd));
+	return 0;
+}
+
+void download_cache_done(struct download_cache *cache)
+{
+	free(take(cache->path));
+	close_fd(&cache->dir_fd);
+}
+
+static int by_last_use(const void *a, const void *b)
+{
+	return compare(((const struct cached_file *)a)->used_ns, ((const struct cached_file *)b)->used_ns);
+}
+
+static bool is_download(const char *name)
+{
+	size_t digits = strspn(name, "0123456789abcdef");
+
+	return digits >= 4 && text_equal(name + digits, ".debug");
+}
+
+void download_cache_make_room(const struct download_cache *cache, uint64_t bytes)
+{
+	scoped(closedir) DIR *dir = opendir(cache->path);
+	scoped(array) ARRAY(struct cached_file) files = { 0 };
+	struct stat status;
+
+	for (const struct dirent *entry; dir && (entry = readdir(dir));) {
+		if (!is_download(entry->d_name) ||
+		    fstatat(dirfd(dir), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+			continue;
+
+		struct cached_file file = { timespec_ns(status.st_atim), status.st_size };
+		snprintf(file.name, sizeof(file.name), "%s", entry->d_name);
+		bytes += file.size;
+		(void)array_push(&files, file);
+	}
+	array_sort(&files, by_last_use);
+	array_each(file, &files)
+		if (bytes > cache->quota_bytes && unlinkat(cache->dir_fd, file->name, 0) == 0)
+			bytes -= file->size;
+}
+
+int download_cache_begin(const struct download_cache *cache)
+{
+	int fd = openat(cache->dir_fd, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+
+	return fd < 0 ? negative_errno() : fd;
+}
+
+int download_cache_commit(const struct download_cache *cache, int fd, const char *build_id)
+{
+	char link[48], name[NAME_MAX + 1];
+
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+	snprintf(name, sizeof(name), "%s.debug", build_id);
+	if (fdatasync(fd) < 0)
+		return negative_errno();
+	unlinkat(cache->dir_fd, name, 0);
+	if (linkat(AT_FDCWD, link, cache->dir_fd, name, AT_SYMLINK_FOLLOW) < 0 && errno != EEXIST)
+		return negative_errno();
+	return 0;
+}
