@@ -1,6 +1,7 @@
 /* everprof agent: runs the pipeline for good, into the store, from which collectors are served. */
 #include <inttypes.h>
 
+#include "cli/agent_server.h"
 #include "cli/commands.h"
 #include "cli/profiling_options.h"
 #include "cli/signals.h"
@@ -26,6 +27,7 @@ struct agent_settings {
 	int64_t interval_ns;
 	struct store_settings store;
 	struct destinations destinations;
+	struct listen_settings listen;
 };
 
 static int option_interval(const char *value, void *field, struct error *err)
@@ -80,10 +82,13 @@ struct agent {
 	struct store_writer *store;
 	struct shipper *shipper;
 	struct pipeline *pipeline;
+	struct agent_server *server;
 };
 
 static void agent_done(struct agent *agent)
 {
+	if (agent->server)
+		agent_server_free(agent->server);
 	pipeline_free(agent->pipeline);
 	if (agent->store)
 		store_writer_close(agent->store);
@@ -101,6 +106,7 @@ static int parse(struct agent_settings *settings, int argc, char **argv, struct 
 		{ "Scope (--all by default)", scope_options, &settings->profiling.scope },
 		{ "Sampling", profiling_options, &settings->profiling },
 		{ "History", agent_options, settings },
+		{ "Page and API", listen_options, &settings->listen },
 		{ "Names", symbol_options, &settings->profiling.symbols },
 	};
 	const struct command_syntax syntax = {
@@ -150,10 +156,15 @@ static int start(struct agent *agent, struct error *err)
 	 */
 	int r = pipeline_new(&agent->options, &agent->pipeline, err);
 	if (r == 0)
+		r = agent_server_new(&settings->listen, &agent->server, err);
+	if (r == 0)
 		r = store_writer_open(&settings->store, &agent->store, err);
 	if (r == 0)
 		r = shipper_start(settings->store.dir, settings->destinations.items,
 		                  settings->destinations.count, &agent->shipper, err);
+	if (r == 0)
+		r = agent_server_start(agent->server, settings->store.dir, agent->store,
+		                       settings->interval_ns, err);
 
 	/* A name or a cgroup can come back to life; a PID cannot. */
 	if (r == 0 && agent->options.capture.scope.kind == SCOPE_PIDS)

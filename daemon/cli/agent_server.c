@@ -21,9 +21,9 @@ static int option_address(const char *value, void *field, struct error *err)
 }
 
 const struct option listen_options[] = {
-	{ "listen", 0, "HOST:PORT", "where to serve the page and the API, or none (" DEFAULT_LISTEN ")",
+	{ "listen", 0, "HOST:PORT", "Where to serve the page and the API, or none (" DEFAULT_LISTEN ")",
 	  option_address, offsetof(struct listen_settings, listen) },
-	{ "metrics-listen", 0, "HOST:PORT", "also serve /healthz and /metrics alone here", option_address,
+	{ "metrics-listen", 0, "HOST:PORT", "Also serve /healthz and /metrics alone here", option_address,
 	  offsetof(struct listen_settings, metrics_listen) },
 	{ 0 },
 };

@@ -17,6 +17,8 @@ static const struct command commands[] = {
 	{ "export", command_export, "Write stored profiles out as files" },
 	{ "doctor", command_doctor, "Show what works on this machine, and the remedy for what does not" },
 	{ SYMBOL_CHILD_COMMAND, symbol_child_main, NULL },
+	{ "serve", command_serve, "Show profiles as a web page" },
+	{ "url", command_url, "Print the address of the running agent's page" },
 	{ 0 },
 };
 

@@ -15,8 +15,8 @@ struct serve_settings {
 };
 
 static const struct option serve_options[] = {
-	{ "store", 0, "DIR", "show this store", option_text, offsetof(struct serve_settings, store) },
-	{ "listen", 0, "HOST:PORT", "where to listen (a free port on 127.0.0.1)", option_text,
+	{ "store", 0, "DIR", "Show this store", option_text, offsetof(struct serve_settings, store) },
+	{ "listen", 0, "HOST:PORT", "Where to listen (a free port on 127.0.0.1)", option_text,
 	  offsetof(struct serve_settings, listen) },
 	{ 0 },
 };

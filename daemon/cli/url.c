@@ -5,7 +5,7 @@
 #include "view/web/published.h"
 
 static const struct option url_options[] = {
-	{ "store", 0, "DIR", "the agent's store (" DEFAULT_STORE_DIR ")", option_text },
+	{ "store", 0, "DIR", "The agent's store (" DEFAULT_STORE_DIR ")", option_text },
 	{ 0 },
 };
 

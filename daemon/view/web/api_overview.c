@@ -37,13 +37,14 @@ int answer_status(const struct store_query *query, struct reply *reply, struct e
 	scoped_value(store_names_done) struct store_names types = { 0 };
 	struct json_writer json = { .out = &reply->body };
 	struct utsname system = { 0 };
-	int64_t from_ns, to_ns, interval_ns;
+	struct rhythm rhythm;
+	int64_t from_ns, to_ns;
 	int r = store_types(query->reader, query->selection, &types, err);
 
 	if (r == 0)
 		r = store_extent(query->reader, &from_ns, &to_ns, err);
 	if (r == 0)
-		r = store_query_interval(query, &interval_ns, err);
+		r = store_query_rhythm(query, &rhythm, err);
 	if (r < 0)
 		return r;
 
@@ -52,7 +53,8 @@ int answer_status(const struct store_query *query, struct reply *reply, struct e
 	jw_string(jw_key(&json, "host"), system.nodename);
 	json_write_milliseconds(jw_key(&json, "fromMs"), from_ns);
 	json_write_milliseconds(jw_key(&json, "toMs"), to_ns);
-	json_write_milliseconds(jw_key(&json, "intervalMs"), interval_ns);
+	json_write_milliseconds(jw_key(&json, "intervalMs"), rhythm.interval_ns);
+	json_write_milliseconds(jw_key(&json, "recentStartMs"), rhythm.start_ns);
 	write_names(jw_key(&json, "types"), &types, SIZE_MAX);
 	jw_end_object(&json);
 	return 0;

@@ -122,21 +122,23 @@ int answer_next_seconds(const struct store_query *query, struct reply *reply, st
 {
 	scoped_value(selection_done) struct selection selection = { 0 };
 	uint64_t seconds = DEFAULT_SECONDS;
-	int64_t interval_ns = 0, oldest_ns, newest_ns = 0;
+	struct rhythm rhythm = { 0 };
+	int64_t oldest_ns, newest_ns = 0;
 	int r = request_number(query->request, "seconds", 1, MAX_SECONDS, &seconds, err);
 
 	if (r == 0)
 		r = select_process(query->request, &selection, err);
 	if (r == 0)
-		r = store_query_interval(query, &interval_ns, err);
+		r = store_query_rhythm(query, &rhythm, err);
 	if (r == 0)
 		r = store_extent(query->reader, &oldest_ns, &newest_ns, err);
 	if (r < 0)
 		return r;
 
-	selection.from_ns = query->request->arrival_ns - interval_ns;
+	selection.from_ns = query->request->arrival_ns - rhythm.interval_ns;
 	selection.to_ns = query->request->arrival_ns + (int64_t)seconds * SECOND_NS;
-	if (newest_ns < selection.to_ns && wall_clock_ns() < selection.to_ns + interval_ns + COMMIT_GRACE_NS)
+	if (newest_ns < selection.to_ns &&
+	    wall_clock_ns() < selection.to_ns + rhythm.interval_ns + COMMIT_GRACE_NS)
 		return -EAGAIN;
 
 	r = reply_with_sum(query, &selection, reply, err);

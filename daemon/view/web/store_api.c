@@ -44,37 +44,39 @@ int store_route_answer(const struct store_route *route, const char *store_dir, i
 	return route->answer(&(struct store_query){ reader, request, &selection, interval_ns }, reply, err);
 }
 
-/* The longest of the profiles that start in the last `span_ns`, or 0. */
-static int longest_recent(struct store_reader *reader, int64_t end_ns, int64_t span_ns, int64_t *ret_ns,
+/* Of the profiles that start in the last `span_ns`: the longest duration and the latest start. */
+static int measure_recent(struct store_reader *reader, int64_t end_ns, int64_t span_ns, struct rhythm *ret,
                           struct error *err)
 {
 	scoped_value(store_page_done) struct store_page page = { 0 };
 	struct selection recent = { .from_ns = max(end_ns - span_ns, 0) };
 	int r = store_list(reader, &recent, NULL, STORE_MAX_PAGE_SIZE, &page, err);
 
-	*ret_ns = 0;
-	array_each(entry, &page.entries)
-		*ret_ns = max(*ret_ns, entry->duration_ns);
+	*ret = (struct rhythm){ 0 };
+	array_each(entry, &page.entries) {
+		ret->interval_ns = max(ret->interval_ns, entry->duration_ns);
+		ret->start_ns = max(ret->start_ns, entry->time_ns);
+	}
 	return r;
 }
 
-int store_query_interval(const struct store_query *query, int64_t *ret_ns, struct error *err)
+int store_query_rhythm(const struct store_query *query, struct rhythm *ret, struct error *err)
 {
-	const int64_t precision_ns = 100 * MILLISECOND_NS;
-	int64_t from_ns, to_ns, longest_ns = 0;
-
-	*ret_ns = query->interval_ns;
-	if (query->interval_ns)
-		return 0;
+	int64_t from_ns, to_ns;
+	int r = store_extent(query->reader, &from_ns, &to_ns, err);
 
 	/* An agent's last interval is cut short, so look back over several. */
-	int r = store_extent(query->reader, &from_ns, &to_ns, err);
-	for (int64_t span_ns = MINUTE_NS; r == 0 && span_ns < DAY_NS; span_ns *= 8) {
-		r = longest_recent(query->reader, to_ns, span_ns, &longest_ns, err);
-		if (longest_ns && longest_ns < span_ns / 3)
+	*ret = (struct rhythm){ 0 };
+	for (int64_t span_ns = 30 * SECOND_NS; r == 0 && span_ns < DAY_NS; span_ns *= 8) {
+		r = measure_recent(query->reader, to_ns, span_ns, ret, err);
+		if (ret->interval_ns && ret->interval_ns < span_ns / 2)
 			break;
 	}
-	*ret_ns = longest_ns ? max((longest_ns + precision_ns / 2) / precision_ns, 1) * precision_ns
-	                     : USUAL_INTERVAL_NS;
+
+	int64_t unit_ns = ret->interval_ns > 4 * SECOND_NS ? SECOND_NS : 100 * MILLISECOND_NS;
+	if (query->interval_ns || !ret->interval_ns)
+		ret->interval_ns = query->interval_ns ? query->interval_ns : USUAL_INTERVAL_NS;
+	else
+		ret->interval_ns = max((ret->interval_ns + unit_ns / 2) / unit_ns, 1) * unit_ns;
 	return r;
 }

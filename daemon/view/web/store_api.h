@@ -26,8 +26,12 @@ const struct store_route *store_route_find(const char *path);
 int store_route_answer(const struct store_route *route, const char *store_dir, int64_t interval_ns,
                        const struct request *request, struct reply *reply, struct error *err);
 
-/* How long the store's newest profiles are. */
-int store_query_interval(const struct store_query *query, int64_t *ret_ns, struct error *err);
+/* When the store's newest profiles start: at `start_ns`, and whole intervals from it. */
+struct rhythm {
+	int64_t start_ns, interval_ns;
+};
+
+int store_query_rhythm(const struct store_query *query, struct rhythm *ret, struct error *err);
 
 /* api_profiles.c: what holds stacks. */
 store_handler answer_list, answer_profile, answer_aggregate, answer_next_seconds;

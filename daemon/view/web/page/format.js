@@ -76,15 +76,18 @@ export const formatCores = (cores) => (cores > 0 && cores < 0.005 ? "<0.01" : th
 /** @type {(number: number) => string} */
 const twoDigits = (number) => String(number).padStart(2, "0");
 
+/** @type {(time: number) => Date} */
+const nearestSecond = (time) => new Date(Math.round(time / 1000) * 1000);
+
 /** @param {number} time */
 export function formatDate(time) {
-  const date = new Date(time);
+  const date = nearestSecond(time);
   return `${date.getFullYear()}-${twoDigits(date.getMonth() + 1)}-${twoDigits(date.getDate())}`;
 }
 
 /** @param {number} time */
 export function formatClock(time) {
-  const date = new Date(time);
+  const date = nearestSecond(time);
   return [date.getHours(), date.getMinutes(), date.getSeconds()].map(twoDigits).join(":");
 }
 

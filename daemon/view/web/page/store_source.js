@@ -1,11 +1,11 @@
 // Profiles from a store: the server selects and adds them up.
 
 import { ApiError, getFile, getJson, rangeParameters } from "./api.js";
-import { DAY, HOUR, ROUND_TIMES } from "./axis.js";
 import { Chart } from "./chart.js";
 import { byId, fill, setOptions, span, swatch } from "./dom.js";
 import { formatRange, usageOf } from "./format.js";
 import { selectValues } from "./profile.js";
+import { fitSteps, RANGES } from "./ranges.js";
 import { matchesOf } from "./selection.js";
 import { ServiceList } from "./services.js";
 import { showSnapshots } from "./snapshots.js";
@@ -15,20 +15,8 @@ import { changeState, currentState, parseRange, rangeText } from "./state.js";
 /** @typedef {import("./selection.js").Selection} Selection */
 /** @typedef {import("./services.js").Group & {steps: number[], profileCount: number, fromMs: number, toMs: number}} Group */
 /** @typedef {{sampleType: string, unit: string, all: Group, groups: Group[], omitted: number}} Totals */
-/** @typedef {{host: string, fromMs: number, toMs: number, intervalMs: number, types: string[]}} Status */
+/** @typedef {import("./ranges.js").History & {host: string, types: string[]}} Status */
 
-/** @type {Map<string, [length: number, title: string]>} */
-const RANGES = new Map([
-  ["5m", [HOUR / 12, "Last 5 minutes"]],
-  ["15m", [HOUR / 4, "Last 15 minutes"]],
-  ["", [HOUR, "Last hour"]],
-  ["6h", [6 * HOUR, "Last 6 hours"]],
-  ["24h", [DAY, "Last 24 hours"]],
-  ["7d", [7 * DAY, "Last 7 days"]],
-  ["all", [Infinity, "All history"]],
-]);
-
-const MOST_BARS = 360;
 const SERIES_COLORS = 7;
 const RETRY_MS = 2000;
 
@@ -44,7 +32,7 @@ export class StoreSource {
   constructor(picker) {
     this.picker = picker;
     /** @type {Status} */
-    this.status = { host: "", fromMs: 0, toMs: 0, intervalMs: 0, types: [] };
+    this.status = { host: "", fromMs: 0, toMs: 0, intervalMs: 0, recentStartMs: 0, types: [] };
     const [range, type] = [byId("range", HTMLSelectElement), byId("type", HTMLSelectElement)];
     range.onchange = () => changeState({ range: range.value, window: "", baseWindow: "", snapshot: "" });
     type.onchange = () => changeState({ type: type.value, sampleType: "", snapshot: "", zoom: [] });
@@ -66,7 +54,7 @@ export class StoreSource {
    */
   async prepare(state, signal) {
     if (this.#isStale) this.status = await getJson("status", {}, signal);
-    const { host, fromMs, toMs, intervalMs, types } = this.status;
+    const { host, types } = this.status;
     fill(byId("title"), host);
     if (types.length === 0) {
       setTimeout(() => signal.aborted || byId("refresh").click(), RETRY_MS);
@@ -74,16 +62,7 @@ export class StoreSource {
     }
     this.#isStale = false;
     this.#type = state.type || (types.includes("cpu") ? "cpu" : types[0]);
-
-    const [length] = RANGES.get(state.range) ?? [HOUR];
-    const { from, to } = parseRange(state.range) ?? { from: Math.max(fromMs, toMs - length), to: toMs };
-    const least = Math.max(intervalMs, (to - from) / MOST_BARS);
-    const step = ROUND_TIMES.find((time) => time >= least && time % intervalMs === 0);
-    this.#stepMs = step ?? Math.ceil(least / intervalMs) * intervalMs;
-    this.#span = {
-      from: Math.floor(from / this.#stepMs) * this.#stepMs,
-      to: Math.ceil(to / this.#stepMs) * this.#stepMs,
-    };
+    ({ span: this.#span, stepMs: this.#stepMs } = fitSteps(state.range, this.status));
     this.#showControls(state);
   }
 
