@@ -6,6 +6,7 @@
 #include "profile/merge.h"
 #include "profile/pprof.h"
 #include "store/timestamp.h"
+#include "symbol/local_names.h"
 #include "view/filter.h"
 #include "view/measure.h"
 
@@ -96,7 +97,7 @@ int input_file_read(const char *path, const struct selection_settings *settings,
                     int64_t *ret_offset_ns, struct error *err)
 {
 	scoped(profile_free) struct profile *whole = NULL;
-	int r = pprof_read_file(path, &whole, err);
+	int r = pprof_read_file(path, &whole, err) ?: local_names_add(&whole, path, err);
 
 	if (r < 0)
 		return r;

@@ -1,13 +1,10 @@
 /* everprof top: the pipeline with short intervals, and the terminal as its end. */
-#include <signal.h>
-#include <sys/signalfd.h>
-
 #include "base/arith.h"
 #include "base/clock.h"
 #include "cli/commands.h"
-#include "cli/scope_options.h"
-#include "cli/symbol_options.h"
-#include "pipeline/pipeline.h"
+#include "cli/profiling_options.h"
+#include "cli/signals.h"
+#include "cli/targets.h"
 #include "view/full_screen.h"
 #include "view/top_screen.h"
 
@@ -18,12 +15,11 @@ enum {
 };
 
 struct top_command {
-	struct scope_settings scope;
-	struct symbol_settings symbols;
-	struct capture_options capture;
-	uint64_t frequency_hz;
+	struct profiling_settings profiling;
 	int64_t duration_ns;
 
+	struct pipeline_options options;
+	struct targets targets;
 	struct pipeline *pipeline;
 	struct top top;
 	struct full_screen screen;
@@ -39,17 +35,18 @@ static void top_command_done(struct top_command *command)
 	pipeline_free(command->pipeline);
 	top_done(&command->top);
 	close_fd(&command->signals);
-	scope_settings_done(&command->scope);
-	symbol_settings_done(&command->symbols);
+	targets_done(&command->targets);
+	profiling_settings_done(&command->profiling);
 }
 
 #define FIELD(name) offsetof(struct top_command, name)
 
 static const struct option top_options[] = {
-	{ "frequency", 'F', "HZ", "Samples a second on each CPU (97 with --all, else 997)", option_number,
-	  FIELD(frequency_hz) },
+	{ "frequency", 'F', "HZ", "Samples a second on each CPU (97 with --all, else 997)", option_frequency,
+	  FIELD(profiling.frequency_hz) },
 	{ "duration", 'd', "TIME", "Quit after this long", option_duration, FIELD(duration_ns) },
-	{ "sampler", 0, "NAME", "auto, bpf or perf", option_sampler, FIELD(capture.sampler) },
+	{ "call-graphs", 'g', NULL, NULL, option_flag, FIELD(profiling.ignored) },
+	{ "sampler", 0, "NAME", "auto (the default), bpf or perf", option_sampler, FIELD(profiling.sampler) },
 	{ 0 },
 };
 
@@ -63,9 +60,9 @@ static const char usage[] =
 static int parse(struct top_command *command, int argc, char **argv)
 {
 	const struct option_group groups[] = {
-		{ "Scope", scope_options, &command->scope },
+		{ "Scope", scope_options, &command->profiling.scope },
 		{ "Sampling", top_options, command },
-		{ "Names", symbol_options, &command->symbols },
+		{ "Names", symbol_options, &command->profiling.symbols },
 	};
 
 	return options_parse(&(struct command_syntax){ "top", usage, groups, COUNT_OF(groups) }, argc, argv,
@@ -167,47 +164,36 @@ static int suspend(struct top_command *command)
 
 static int on_signal(struct top_command *command)
 {
-	struct signalfd_siginfo info;
+	struct stop_signal signal;
 
-	if (read(command->signals, &info, sizeof(info)) != sizeof(info))
+	if (!stop_signals_read(command->signals, &signal))
 		return 0;
-	command->stopping = info.ssi_signo != SIGWINCH && info.ssi_signo != SIGTSTP;
+	command->stopping = signal.number != SIGWINCH && signal.number != SIGTSTP;
 
-	int r = info.ssi_signo == SIGTSTP ? suspend(command) : 0;
+	int r = signal.number == SIGTSTP ? suspend(command) : 0;
 	return r < 0 || command->stopping || !command->screen.entered ? r : draw(command);
-}
-
-static int catch_signals(struct top_command *command)
-{
-	static const int numbers[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGWINCH };
-	sigset_t set;
-
-	sigemptyset(&set);
-	for (size_t i = 0; i < COUNT_OF(numbers); i++)
-		sigaddset(&set, numbers[i]);
-	sigprocmask(SIG_BLOCK, &set, NULL);
-	command->signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
-	return command->signals < 0 ? error_errno(&command->err, "catching signals") : 0;
 }
 
 static int start(struct top_command *command)
 {
-	struct pipeline_options options = {
-		.capture = command->capture,
-		.symbols = symbol_settings_options(&command->symbols),
-		.interval_ns = SECOND_NS,
-		.grouping = GROUP_ALL,
-		.on_batch = on_batch,
-		.context = command,
-	};
-	unsigned usual_hz = command->capture.scope.kind == SCOPE_ALL ? FREQUENCY_FOR_ALL_HZ : FREQUENCY_HZ;
+	struct pipeline_options *options = &command->options;
+	struct error *err = &command->err;
 
-	options.capture.frequency_hz =
-		command->frequency_hz ? min(command->frequency_hz, (uint64_t)UINT_MAX) : usual_hz;
+	if (!options->capture.frequency_hz)
+		options->capture.frequency_hz =
+			options->capture.scope.kind == SCOPE_ALL ? FREQUENCY_FOR_ALL_HZ : FREQUENCY_HZ;
+	options->interval_ns = SECOND_NS;
+	options->grouping = GROUP_ALL;
+	options->on_batch = on_batch;
+	options->context = command;
+	command->signals = stop_signals_open((int[]){ SIGQUIT, SIGTSTP, SIGWINCH, 0 }, err);
+	if (command->signals < 0)
+		return command->signals;
 
-	int r = catch_signals(command) ?: pipeline_new(&options, &command->pipeline, &command->err);
+	int r = pipeline_new(options, &command->pipeline, err)
+	                ?: targets_watch(&command->targets, &options->capture.scope, err);
 	if (r == 0 && full_screen_is_possible())
-		r = full_screen_enter(&command->screen, &command->err) ?: draw(command);
+		r = full_screen_enter(&command->screen, err) ?: draw(command);
 	return r;
 }
 
@@ -216,28 +202,33 @@ static int run(struct top_command *command)
 	int64_t end_ns = command->duration_ns ? monotonic_ns() + command->duration_ns : NO_DEADLINE;
 
 	while (command->result == 0 && !command->stopping && monotonic_ns() < end_ns) {
-		const int fds[] = { command->signals, command->screen.entered ? STDIN_FILENO : -1 };
+		const int fds[] = { command->signals, command->screen.entered ? STDIN_FILENO : -1,
+			            command->targets.fd };
 		int ready = pipeline_run(command->pipeline, fds, COUNT_OF(fds),
 		                         min(end_ns, monotonic_ns() + SECOND_NS));
 
-		if (ready >= 0 && command->result == 0)
+		if (command->result == 0 && (ready == 0 || ready == 1))
 			command->result = ready == 0 ? on_signal(command) : on_keys(command);
+		if (targets_have_ended(&command->targets)) {
+			log_info("all that was being profiled has ended");
+			command->stopping = true;
+		}
 	}
 	/* In a file, the last interval is worth the wait for its names. */
 	if (command->result == 0 && !command->screen.entered)
 		pipeline_finish(command->pipeline);
-	full_screen_leave(&command->screen);
-	return command->result;
+	return command->result == -EPIPE ? 0 : command->result;
 }
 
 int command_top(int argc, char **argv)
 {
-	scoped_value(top_command_done) struct top_command command = { .signals = -1 };
+	scoped_value(top_command_done) struct top_command command = { .signals = -1,
+		                                                      .targets = TARGETS_NONE };
 	int r = parse(&command, argc, argv);
 
 	if (r != 0)
 		return options_exit_status(r, &command.err);
-	r = scope_settings_resolve(&command.scope, &command.capture.scope, &command.err);
+	r = profiling_settings_apply(&command.profiling, &command.options, &command.err);
 	if (r < 0)
 		return command_fail(r == -EINVAL ? EXIT_USAGE : EXIT_FAILURE, &command.err);
 	r = start(&command) ?: run(&command);

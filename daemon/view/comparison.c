@@ -204,7 +204,8 @@ static void judge(const struct comparison *comparison, struct change *change, do
 	if (!large)
 		threshold = fmin(threshold, FALSE_DISCOVERY_RATE / 2 / (double)(comparison->rows.count + 1));
 	change->real = change->p_value <= threshold;
-	change->regressed = change->real && large && change_relative(change) > comparison->options.fail_above;
+	change->exceeds = large && change_relative(change) > comparison->options.fail_above;
+	change->regressed = change->real && change->exceeds;
 }
 
 static int row_order(const void *left, const void *right, void *context)

@@ -44,7 +44,8 @@ struct change {
 	struct estimate difference;
 	double p_value;
 	bool real;      /* more than noise */
-	bool regressed; /* and it fails the gate */
+	bool exceeds;   /* large enough, and up by more than the gate allows */
+	bool regressed; /* both */
 };
 
 /* after / before - 1; infinite for what is new. */

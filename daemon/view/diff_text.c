@@ -233,6 +233,18 @@ static int print_regressions(const struct page *page)
 	return r;
 }
 
+static void print_doubts(const struct page *page)
+{
+	size_t count = page->comparison->total.exceeds;
+
+	array_each(row, &page->comparison->rows)
+		count += row->self.exceeds || row->total.exceeds;
+	if (count)
+		terminal_line(&page->terminal, STYLE_PLAIN,
+		              "%zu %s up by that much, but within the noise; more or longer runs would tell.",
+		              count, count == 1 ? "is" : "are");
+}
+
 static int print_gate(const struct page *page)
 {
 	const struct comparison_options *options = &page->comparison->options;
@@ -244,6 +256,7 @@ static int print_gate(const struct page *page)
 			&page->terminal, STYLE_BETTER,
 			"PASS: nothing with at least %g%% of the total is clearly up by more than %g%%.",
 			100 * options->min_share, 100 * options->fail_above);
+		print_doubts(page);
 		return 0;
 	}
 	terminal_line(&page->terminal, STYLE_WORSE, "FAIL: %zu %s clearly up by more than %g%%.", count,

@@ -230,7 +230,7 @@ int filter_samples(const struct profile *profile, const struct selection *select
 			return error_set(
 				err, -ENODATA,
 				"its samples have no times for --from and --to; record with --timeline");
-		if ((!has_range || selection_has_time(selection, time_ns)) &&
+		if (time_ns >= selection->from_ns && (!selection->to_ns || time_ns < selection->to_ns) &&
 		    labels_are_accepted(profile, sample, selection))
 			profile_copy_sample(&copier, sample);
 	}

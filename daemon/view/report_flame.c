@@ -4,6 +4,7 @@
 
 #include "base/arith.h"
 #include "view/call_tree.h"
+#include "view/class_name.h"
 #include "view/report_views.h"
 
 enum {
@@ -54,6 +55,18 @@ static void set_colour(const struct terminal *terminal, enum frame_kind kind, si
 		        shades[kind < COUNT_OF(shades) ? kind : FRAME_MARKER][position % 2]);
 }
 
+/* In a narrow box, a function's own name says more than the start of its package's. */
+static const char *fitting_name(const struct flame *flame, const struct group *group, size_t width)
+{
+	bool is_function = flame->tree.groups.grouping.by == BY_FUNCTION && group->kind != FRAME_MARKER;
+	const char *name = group->name;
+
+	if (!is_function || terminal_text_width(name) <= width)
+		return name;
+	name += class_name_length(name, group->file);
+	return name + strspn(name, ".:");
+}
+
 static void draw_box(const struct flame *flame, uint32_t node, size_t width, size_t position)
 {
 	const struct terminal *terminal = &flame->report->terminal;
@@ -64,7 +77,7 @@ static void draw_box(const struct flame *flame, uint32_t node, size_t width, siz
 	         100 * tally_share(flame->tree.nodes.items[node].total, flame->report->whole).fraction);
 	set_colour(terminal, group->kind, position);
 	width -= terminal_write_start(terminal, terminal->colour && terminal->unicode ? "▏" : "|", width);
-	width -= terminal_write(terminal, group->name, width);
+	width -= terminal_write(terminal, fitting_name(flame, group, width), width);
 	if (strlen(share) <= width)
 		width -= terminal_write_start(terminal, share, width);
 	while (width--)

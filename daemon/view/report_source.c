@@ -111,7 +111,8 @@ static void add_context(const struct report *report, struct text_table *table, c
 static int print_lines(const struct report *report, const struct source *source,
                        const struct sampled_line *lines, size_t count)
 {
-	scoped_value(text_table_done) struct text_table table = { .terminal = &report->terminal };
+	scoped_value(text_table_done) struct text_table table = { .terminal = &report->terminal,
+		                                                  .cuts_ends = true };
 	uint64_t next = 1;
 
 	text_table_tally_columns(&table, "Self");

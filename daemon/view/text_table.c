@@ -120,6 +120,16 @@ static void shrink(const struct text_table *table, size_t *widths, enum column_k
 	}
 }
 
+static bool is_uniform(const struct text_table *table, size_t column)
+{
+	size_t first = table->column_count + column;
+
+	for (size_t cell = first; cell < table->cells.count; cell += table->column_count)
+		if (!text_equal(cell_text(table, cell), cell_text(table, first)))
+			return false;
+	return true;
+}
+
 static void measure_columns(const struct text_table *table, size_t *widths)
 {
 	size_t count = table->column_count;
@@ -127,6 +137,8 @@ static void measure_columns(const struct text_table *table, size_t *widths)
 	for (size_t cell = count; cell < table->cells.count; cell++)
 		widths[cell % count] = max(widths[cell % count], terminal_text_width(cell_text(table, cell)));
 	for (size_t column = 0; column < count; column++) {
+		if (table->kinds[column] == COLUMN_OPTIONAL && is_uniform(table, column))
+			widths[column] = 0;
 		if (widths[column])
 			widths[column] = max(widths[column], terminal_text_width(cell_text(table, column)));
 		if (!table->terminal->width)
@@ -171,7 +183,9 @@ static void print_row(const struct text_table *table, size_t row, const size_t *
 			owed = 0;
 		}
 
-		size_t filled = terminal_write(terminal, text, terminal->width ? room : SIZE_MAX);
+		size_t most = terminal->width ? room : SIZE_MAX;
+		size_t filled = table->cuts_ends ? terminal_write_start(terminal, text, most)
+		                                 : terminal_write(terminal, text, most);
 		owed += room - min(filled, room);
 	}
 	if (selected)

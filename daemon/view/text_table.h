@@ -8,12 +8,12 @@
 #include "view/terminal.h"
 
 enum column_kind {
-	COLUMN_NUMBER,   /* at the right */
+	COLUMN_NUMBER,   /* at the right; all others are at the left */
 	COLUMN_MARGIN,   /* close to the number before it */
-	COLUMN_NAME,     /* shortened if the terminal is narrow; one in a table */
-	COLUMN_TEXT,     /* at the left */
-	COLUMN_CHART,    /* like the next, but never shortened */
-	COLUMN_OPTIONAL, /* at the left; shortened, then left out, if the terminal is narrow */
+	COLUMN_NAME,     /* shortened if the terminal is narrow */
+	COLUMN_TEXT,     /* always whole */
+	COLUMN_CHART,    /* left out if the terminal is narrow */
+	COLUMN_OPTIONAL, /* likewise, and if it is the same in every row */
 };
 
 enum {
@@ -32,6 +32,7 @@ struct table_cell {
 struct text_table {
 	const struct terminal *terminal;
 	size_t selected; /* the row to highlight, counted from 1 */
+	bool cuts_ends;  /* long texts lose their end rather than their middle */
 
 	enum column_kind kinds[TABLE_MAX_COLUMNS];
 	size_t column_count;

@@ -1,0 +1,68 @@
+"""Writes pprof files with known contents, without any of the product's code."""
+
+import gzip
+import re
+
+SECOND = 10**9
+START = 1_700_000_000 * SECOND
+CPU_TYPES = (("samples", "count"), ("cpu", "nanoseconds"))
+PLACE = re.compile(r"(.*?)(?:@([^@]*):(\d+))?", re.DOTALL)
+
+
+def varint(number):
+    number %= 1 << 64
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
+
+
+def message(*fields):
+    """Each field is a number and either an integer or bytes."""
+    return b"".join(
+        varint(number << 3) + varint(value)
+        if isinstance(value, int)
+        else varint(number << 3 | 2) + varint(len(value)) + value
+        for number, value in fields
+    )
+
+
+def write(
+    path, samples, types=CPU_TYPES, seconds=10, period=0, program="/bin/app", build_id="b1", comments=()
+):
+    """A sample is (stack, values, labels). A stack is "root;leaf" or a list; a frame may end in @FILE:LINE."""
+    strings, frames = {"": 0}, {}
+
+    def text(value):
+        return strings.setdefault(value, len(strings))
+
+    def label(key, value):
+        return message((1, text(key)), (3, value) if isinstance(value, int) else (2, text(value)))
+
+    fields = [(1, message((1, text(name)), (2, text(unit)))) for name, unit in types]
+    for stack, values, labels in samples:
+        names = stack.split(";") if isinstance(stack, str) else stack
+        locations = [(1, frames.setdefault(name, len(frames) + 1)) for name in reversed(names)]
+        labelled = [(3, label(*item)) for item in labels.items()]
+        fields.append((2, message(*locations, *((2, value) for value in values), *labelled)))
+    mapping = (1, 1), (2, 4096), (3, 1 << 32), (5, text(program)), (6, text(build_id)), (7, 1)
+    fields.append((3, message(*mapping)))
+    for frame, key in frames.items():
+        name, file, line = PLACE.fullmatch(frame).groups()
+        place = message((1, key), (2, int(line or 0)))
+        fields.append((4, message((1, key), (2, 1), (3, 4096 + key), (4, place))))
+        fields.append((5, message((1, key), (2, text(name)), (4, text(file or "")))))
+    fields += [
+        (9, START),
+        (10, int(seconds * SECOND)),
+        (12, period),
+        *((13, text(line)) for line in comments),
+    ]
+    fields.append((11, message((1, text(types[-1][0])), (2, text(types[-1][1])))))
+    fields += [(6, value.encode()) for value in strings]
+    path.write_bytes(gzip.compress(message(*fields), 1))
+    return path
+
+
+def write_cpu(path, seconds_by_stack, hertz=1000, **options):
+    period = SECOND // hertz
+    counts = {stack: round(seconds * hertz) for stack, seconds in seconds_by_stack.items()}
+    samples = [(stack, (count, count * period), {}) for stack, count in counts.items()]
+    return write(path, samples, period=period, **options)
