@@ -25,6 +25,9 @@ struct {
 	__type(value, struct task_ids);
 } marks SEC(".maps");
 
+/* The daemon changes it when the cgroup is made anew, as at a service's restart. */
+__u64 wanted_cgroup_id;
+
 /* How deep our PID namespace lies, which user space cannot find out. Negative until it is known. */
 int our_level = -1;
 
@@ -117,7 +120,7 @@ __noinline int is_in_wanted_cgroup(void)
 	struct cgroup *cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
 
 	for (int depth = 0; depth < MAX_CGROUP_DEPTH && cgroup; depth++) {
-		if (BPF_CORE_READ(cgroup, kn, id) == settings.cgroup_id)
+		if (BPF_CORE_READ(cgroup, kn, id) == wanted_cgroup_id)
 			return true;
 		cgroup = cgroup_parent(cgroup);
 	}

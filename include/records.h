@@ -40,9 +40,8 @@ enum root_kind {
 
 /* Fixed before the program is loaded. */
 struct sampler_settings {
-	__u32 scope;         /* enum sampler_scope */
-	__u32 pid_namespace; /* its inode number */
-	__u64 cgroup_id;
+	__u32 scope;                  /* enum sampler_scope */
+	__u32 pid_namespace;          /* its inode number */
 	char comm[RECORD_COMM_BYTES]; /* padded with NULs */
 	__u32 wants_idle_interrupts;
 	__u32 wants_labels;

@@ -68,12 +68,7 @@ static int choose_scope(const struct capture_scope *scope, struct sampler_settin
 		settings->scope = SAMPLE_NAMESPACE;
 		settings->wants_idle_interrupts = host_is_initial_pid_namespace(settings->pid_namespace);
 	} else if (scope->kind == SCOPE_CGROUP) {
-		uint64_t id;
-
-		if ((r = cgroup_id_of(scope->cgroup_dir, &id, err)) < 0)
-			return r;
 		settings->scope = SAMPLE_CGROUP;
-		settings->cgroup_id = id;
 	} else {
 		settings->scope = SAMPLE_FAMILIES;
 		if (scope->kind == SCOPE_COMM)
@@ -173,6 +168,9 @@ int bpf_sampler_new(const struct capture_options *options, int wake_fd, struct b
 	if ((r = add_roots(sampler, &options->scope)) < 0 ||
 	    (r = connect_ring(sampler, &settings, wake_fd)) < 0)
 		return error_code(err, r, "setting up the BPF sampler");
+	if (options->scope.kind == SCOPE_CGROUP &&
+	    (r = bpf_sampler_set_cgroup(sampler, options->scope.cgroup_dir, err)) < 0)
+		return r;
 	*ret = take(sampler);
 	return 0;
 }
@@ -209,6 +207,16 @@ void bpf_sampler_add_counts(const struct bpf_sampler *sampler, struct capture_co
 		counts->dropped_in_kernel += sampler->counts[cpu].dropped_otherwise;
 		counts->shortened += sampler->counts[cpu].shortened;
 	}
+}
+
+int bpf_sampler_set_cgroup(struct bpf_sampler *sampler, const char *dir, struct error *err)
+{
+	uint64_t id;
+	int r = cgroup_id_of(dir, &id, err);
+
+	if (r == 0)
+		sampler->programs->bss->wanted_cgroup_id = id;
+	return r;
 }
 
 void bpf_sampler_forget_cgroup(struct bpf_sampler *sampler, uint64_t cgroup_id)

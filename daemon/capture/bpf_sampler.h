@@ -15,5 +15,8 @@ DEFINE_SCOPED(struct bpf_sampler *, bpf_sampler_free)
 int bpf_sampler_program_fd(const struct bpf_sampler *sampler);
 struct bpf_ring *bpf_sampler_ring(struct bpf_sampler *sampler);
 
+/* For SCOPE_CGROUP: samples the cgroup that is at this directory now. */
+int bpf_sampler_set_cgroup(struct bpf_sampler *sampler, const char *dir, struct error *err);
+
 void bpf_sampler_add_counts(const struct bpf_sampler *sampler, struct capture_counts *counts);
 void bpf_sampler_forget_cgroup(struct bpf_sampler *sampler, uint64_t cgroup_id);

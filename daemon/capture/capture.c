@@ -11,6 +11,7 @@
 #include "capture/perf_merge.h"
 #include "capture/sampler.h"
 #include "capture/scope_filter.h"
+#include "capture/thread_names.h"
 
 #define RECORDING_READ_PERIOD_NS (50 * MILLISECOND_NS)
 #define CONTINUOUS_READ_PERIOD_NS SECOND_NS
@@ -21,6 +22,7 @@ struct capture {
 	struct sampler sampler;
 	struct perf_merge merge;
 	struct scope_filter filter;
+	struct thread_names names; /* for the plain perf sampler */
 	struct module_watch modules;
 	struct capture_measure measure;
 	int wake_fd;
@@ -92,6 +94,7 @@ void capture_free(struct capture *capture)
 	perf_merge_done(&capture->merge);
 	sampler_done(&capture->sampler);
 	scope_filter_done(&capture->filter);
+	thread_names_done(&capture->names);
 	module_watch_done(&capture->modules);
 	close_fd(&capture->wake_fd);
 	free(capture);
@@ -133,6 +136,8 @@ static void deliver_event(void *context, const struct process_event *from_kernel
 
 	if (!scope_filter_takes_event(&capture->filter, from_kernel))
 		return;
+	if (!capture->sampler.bpf)
+		thread_names_apply(&capture->names, from_kernel);
 	struct process_event event = *from_kernel;
 	event.time_ns += capture->clock_offset_ns;
 	capture->sink->on_event(capture->sink->context, &event);
@@ -155,6 +160,7 @@ static void deliver_perf_sample(void *context, const struct sample *from_kernel)
 		return;
 	struct sample sample = *from_kernel;
 	sample.time_ns += capture->clock_offset_ns;
+	thread_names_fill(&capture->names, &sample);
 	capture->perf_samples++;
 	capture->sink->on_sample(capture->sink->context, &sample);
 }
@@ -221,10 +227,13 @@ static void acknowledge_wake_ups(const struct capture *capture)
 static void do_upkeep(struct capture *capture)
 {
 	capture->next_upkeep_ns = capture->complete_until_ns + UPKEEP_PERIOD_NS;
+	thread_names_sweep(&capture->names);
 	if (perf_set_follow_cpus(capture->sampler.events))
 		deliver_notice(capture, EVENT_LOSS);
 	if (!capture->sampler.bpf)
 		scope_filter_read_cgroup(&capture->filter);
+	else if (capture->filter.cgroup_dir)
+		bpf_sampler_set_cgroup(capture->sampler.bpf, capture->filter.cgroup_dir, NULL);
 }
 
 int64_t capture_read(struct capture *capture, const struct capture_sink *sink)
