@@ -142,11 +142,13 @@ static int read_store(struct report_command *command, struct error *err)
 	int r = store_reader_open(selection_settings_store(&command->selected), &reader, err);
 
 	selection_describe(&command->selection, &command->title);
-	if (r == 0)
-		r = input_store_sum(reader, &command->selection, command->options.grouping, &command->profile,
-		                    err);
-	if (r < 0 || command->options.view != VIEW_TABLE)
+	if (r < 0)
 		return r;
+	r = input_store_sum(reader, &command->selection, command->options.grouping, &command->profile, err);
+	if (r < 0)
+		return error_wrap(err, r, "%s", buffer_text(&command->title));
+	if (command->options.view != VIEW_TABLE)
+		return 0;
 	command->options.totals = &command->totals;
 	return input_store_overview(reader, &command->selection, command->view.sample_type, chart_steps(),
 	                            &command->totals, err);

@@ -64,7 +64,7 @@ static void print_method(const struct page *page)
 	fputc('\n', terminal->out);
 }
 
-static void add_columns(struct text_table *table, const char *title)
+static void add_columns(const struct page *page, struct text_table *table, const char *title)
 {
 	text_table_column(table, COLUMN_NUMBER, "Before");
 	text_table_column(table, COLUMN_NUMBER, "After");
@@ -72,7 +72,7 @@ static void add_columns(struct text_table *table, const char *title)
 	text_table_column(table, COLUMN_NUMBER, "");
 	text_table_column(table, COLUMN_MARGIN, "");
 	text_table_column(table, COLUMN_TEXT, "Verdict");
-	text_table_group_columns(table, title);
+	text_table_group_columns(table, page->comparison->options.grouping, title);
 }
 
 static const char *verdict(const struct page *page, const struct change *change)
@@ -162,7 +162,7 @@ static int print_all(const struct page *page)
 	         !has_calls                     ? ""
 	         : options->order == ORDER_SELF ? " (self)"
 	                                        : " (total)");
-	add_columns(&table, title);
+	add_columns(page, &table, title);
 	add_note(page, &table, &page->comparison->total, "[all]");
 
 	int r = print_rows(page, &table, &page->comparison->rows, options->order);
@@ -178,7 +178,7 @@ static int print_neighbours(const struct page *page, const struct change_rows *r
 
 	if (rows->count)
 		fputc('\n', page->terminal.out);
-	add_columns(&table, title);
+	add_columns(page, &table, title);
 	return print_rows(page, &table, rows, ORDER_TOTAL);
 }
 
@@ -187,7 +187,7 @@ static int print_subject(const struct page *page)
 	const struct comparison *comparison = page->comparison;
 	scoped_value(text_table_done) struct text_table table = { .terminal = &page->terminal };
 
-	add_columns(&table, groups_get(&comparison->groups, comparison->subject)->name);
+	add_columns(page, &table, groups_get(&comparison->groups, comparison->subject)->name);
 	array_each(row, &comparison->rows) {
 		if (row->group == comparison->subject) {
 			add_note(page, &table, &row->total, "[total]");
@@ -211,7 +211,7 @@ static int print_regressions(const struct page *page)
 	scoped_value(text_table_done) struct text_table table = { .terminal = &page->terminal };
 	size_t limit = page->view->limit ?: USUAL_REGRESSIONS, shown = comparison->total.regressed;
 
-	add_columns(&table, "Regression");
+	add_columns(page, &table, "Regression");
 	if (comparison->total.regressed)
 		add_note(page, &table, &comparison->total, "[all]");
 	for (enum ranking_order column = ORDER_SELF; column <= ORDER_TOTAL; column++) {

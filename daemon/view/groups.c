@@ -68,7 +68,8 @@ static uint32_t groups_add(struct groups *groups, struct group group)
 		if (!text_equal(known->file, group.file))
 			known->file = "";
 		if (!text_equal(known->object, group.object))
-			known->object = "";
+			known->object =
+				groups->grouping.by == BY_LABEL ? keep_text(groups, group.object) ?: "" : "";
 		return id;
 	}
 
@@ -183,10 +184,19 @@ static int read_location(struct group_reader *reader, uint32_t id)
 	return 0;
 }
 
-static int add_marker(struct group_reader *reader)
+static int add_marker(struct group_reader *reader, const char *object)
 {
-	return add_named(reader, (struct group){ .file = "", .object = "", .kind = FRAME_MARKER },
+	return add_named(reader, (struct group){ .file = "", .object = object, .kind = FRAME_MARKER },
 	                 &reader->path);
+}
+
+static const char *name_of_task(const struct profile *profile, uint32_t labels, const char *id_key)
+{
+	const char *key = text_equal(id_key, "pid") ? "comm" : text_equal(id_key, "tid") ? "thread" : NULL;
+	const struct profile_label *name =
+		key ? profile_find_label(profile, labels, profile_find_string(profile, key)) : NULL;
+
+	return name ? profile_string(profile, name->text) : "";
 }
 
 static int read_label(struct group_reader *reader, uint32_t labels)
@@ -202,7 +212,7 @@ static int read_label(struct group_reader *reader, uint32_t labels)
 		buffer_append_text(&reader->name, profile_string(profile, label->text));
 	else
 		buffer_printf(&reader->name, "%" PRId64, label->number);
-	return add_marker(reader);
+	return add_marker(reader, name_of_task(profile, labels, key));
 }
 
 int group_reader_read(struct group_reader *reader, uint32_t sample_id)
@@ -217,7 +227,7 @@ int group_reader_read(struct group_reader *reader, uint32_t sample_id)
 		return read_label(reader, sample->labels);
 	if (!depth) {
 		buffer_append_text(&reader->name, "[no stack]");
-		return add_marker(reader);
+		return add_marker(reader, "");
 	}
 
 	if (!reader->locations)

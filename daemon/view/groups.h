@@ -29,7 +29,8 @@ const char *grouping_title(struct grouping grouping);
 struct group {
 	const char *name;
 	const char *file;   /* "" if unknown, or if the frames differ in it */
-	const char *object; /* a base name; "" likewise */
+	const char *object; /* a base name; "" likewise. By pid or tid, the latest name of that process or
+	                       thread */
 	uint32_t line;      /* with BY_LINE */
 	enum frame_kind kind;
 	const char *function; /* with BY_LINE, the name without the place; otherwise the name */

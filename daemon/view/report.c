@@ -108,10 +108,6 @@ static void print_heading(const struct report *report, struct tally kept)
 
 static int print_body(const struct report *report, struct error *err)
 {
-	int r = report_overview(report, err);
-
-	if (r < 0)
-		return r;
 	switch (report->options->view) {
 	case VIEW_TREE:
 		return report_tree(report, err);
@@ -122,7 +118,7 @@ static int print_body(const struct report *report, struct error *err)
 	case VIEW_SOURCE:
 		return report_source(report, err);
 	default:
-		return report_table(report, err);
+		return report_overview(report, err) ?: report_table(report, err);
 	}
 }
 

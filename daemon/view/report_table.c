@@ -56,7 +56,7 @@ int report_rows(const struct report *report, const struct groups *groups, const 
 	if (with_self)
 		text_table_tally_columns(&table, "Self");
 	text_table_tally_columns(&table, "Total");
-	text_table_group_columns(&table, title ?: grouping_title(groups->grouping));
+	text_table_group_columns(&table, groups->grouping, title ?: grouping_title(groups->grouping));
 	for (size_t i = 0; i < shown; i++) {
 		const struct ranking_row *row = &ranking->items[i];
 

@@ -121,9 +121,9 @@ static int print_tree(struct tree_view *view, struct error *err)
 
 	text_table_tally_columns(&view->table, "Total");
 	text_table_column(&view->table, COLUMN_NUMBER, "Self");
-	text_table_group_columns(&view->table, options->inverted
-	                                               ? "Bottom-up: each line is called by the next"
-	                                               : "Top-down: each line calls the next");
+	text_table_group_columns(&view->table, options->grouping,
+	                         options->inverted ? "Bottom-up: each line is called by the next"
+	                                           : "Top-down: each line calls the next");
 
 	bool cut = walk(view);
 	size_t hidden = view->tree.nodes.count - 1 - view->shown;

@@ -64,7 +64,7 @@ int summary_print_top_functions(FILE *out, const struct profile *profile, size_t
 
 	text_table_tally_columns(&summary.table, "Self");
 	text_table_tally_columns(&summary.table, "Total");
-	text_table_group_columns(&summary.table, "Function");
+	text_table_group_columns(&summary.table, summary.groups.grouping, "Function");
 	add_rows(&summary, rows);
 
 	int r = text_table_print(&summary.table);

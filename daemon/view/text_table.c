@@ -75,10 +75,11 @@ void text_table_tally(struct text_table *table, struct tally part, struct tally 
 		                share.margin < 0.0005 ? 2 : decimals, 100 * share.margin);
 }
 
-void text_table_group_columns(struct text_table *table, const char *title)
+void text_table_group_columns(struct text_table *table, struct grouping grouping, const char *title)
 {
 	text_table_column(table, COLUMN_NAME, title);
-	text_table_column(table, COLUMN_OPTIONAL, "Object");
+	text_table_column(table, grouping.by == BY_LABEL ? COLUMN_TEXT : COLUMN_OPTIONAL,
+	                  grouping.by == BY_LABEL ? "Name" : "Object");
 }
 
 void text_table_group(struct text_table *table, const char *indent, const struct group *group)
@@ -97,7 +98,9 @@ static const char *cell_text(const struct text_table *table, size_t cell)
 
 static size_t gap_before(const struct text_table *table, size_t column)
 {
-	return table->kinds[column] == COLUMN_MARGIN || column == 0 ? 1 : 2;
+	if (column == 0)
+		return 1 + table->margin;
+	return table->kinds[column] == COLUMN_MARGIN ? 1 : 2;
 }
 
 static size_t row_width(const struct text_table *table, const size_t *widths)

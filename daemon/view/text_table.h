@@ -32,6 +32,7 @@ struct table_cell {
 struct text_table {
 	const struct terminal *terminal;
 	size_t selected; /* the row to highlight, counted from 1 */
+	size_t margin;   /* extra columns at the left, as room for its mark */
 	bool cuts_ends;  /* long texts lose their end rather than their middle */
 
 	enum column_kind kinds[TABLE_MAX_COLUMNS];
@@ -51,7 +52,7 @@ void text_table_tally_columns(struct text_table *table, const char *title);
 void text_table_tally(struct text_table *table, struct tally part, struct tally whole, const char *unit);
 
 /* Two columns, and their cells: a group's name and its object. */
-void text_table_group_columns(struct text_table *table, const char *title);
+void text_table_group_columns(struct text_table *table, struct grouping grouping, const char *title);
 void text_table_group(struct text_table *table, const char *indent, const struct group *group);
 
 /* Returns 0 or -ENOMEM. */

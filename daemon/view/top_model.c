@@ -206,17 +206,8 @@ int top_act(struct top *top, enum top_action action, struct error *err)
 
 const char *top_process_name(const struct top *top, const char *pid)
 {
-	const struct profile *profile = top->window;
-	uint32_t pid_key = profile_find_string(profile, "pid"),
-		 comm_key = profile_find_string(profile, "comm");
-	int64_t number = strtoll(pid, NULL, 10);
+	const struct groups *processes = &top->lists[PANE_PROCESSES].groups;
+	uint32_t id = groups_find(processes, pid);
 
-	for (uint32_t set = profile_label_set_count(profile); set; set--) {
-		const struct profile_label *id = profile_find_label(profile, set, pid_key);
-		const struct profile_label *comm = profile_find_label(profile, set, comm_key);
-
-		if (id && comm && id->number == number)
-			return profile_string(profile, comm->text);
-	}
-	return "";
+	return id ? groups_get(processes, id)->object : "";
 }

@@ -28,7 +28,9 @@ static struct pane_view open_pane(const struct top *top, const struct top_screen
 	bool active = screen->interactive && top->pane == pane;
 
 	return (struct pane_view){
-		.table = { .terminal = &screen->terminal, .selected = active ? cursor - first + 1 : 0 },
+		.table = { .terminal = &screen->terminal,
+		           .selected = active ? cursor - first + 1 : 0,
+		           .margin = 1 },
 		.first = first,
 		.end = min(first + rows, top->lists[pane].ranking.count),
 	};
@@ -132,7 +134,8 @@ static int draw_functions(const struct top *top, const struct top_screen *screen
 	if (!top->chain.count)
 		text_table_tally_columns(&view.table, "Self");
 	text_table_tally_columns(&view.table, "Total");
-	text_table_group_columns(&view.table, top->chain.count ? "Called by" : "Function");
+	text_table_group_columns(&view.table, list->groups.grouping,
+	                         top->chain.count ? "Called by" : "Function");
 	for (size_t i = view.first; i < view.end; i++) {
 		const struct ranking_row *row = &list->ranking.items[i];
 

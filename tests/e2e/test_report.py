@@ -9,7 +9,7 @@ import pytest
 
 from support import made_profiles, pprof
 from support.everprof import EVERPROF, everprof, fails
-from support.made_profiles import SECOND, START, write_cpu
+from support.made_profiles import SECOND, START_NS, write_cpu
 
 VIEWS = [(), ("--tree",), ("--bottom-up",), ("--flame",), ("--callers", "."), ("--source", ".")]
 
@@ -148,7 +148,7 @@ def test_patterns_say_what_they_keep_and_apply_to_files_written(app, tmp_path):
     ],
 )
 def test_a_timeline_is_cut(tmp_path, cut, expected):
-    samples = [(f"t{i}", (1, 1000), {"timestamp": START + i * SECOND // 4, "tid": i}) for i in range(12)]
+    samples = [(f"t{i}", (1, 1000), {"timestamp": START_NS + i * SECOND // 4, "tid": i}) for i in range(12)]
     result = report(made_profiles.write(tmp_path / "p", samples, seconds=3), *cut)
     assert [row["name"] for row in result["rows"]] == expected
     assert sum(result["timeline"]["steps"]) == 1000 * len(expected)

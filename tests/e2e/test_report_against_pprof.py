@@ -1,47 +1,41 @@
 """report agrees with `go tool pprof`, function by function, on profiles that Go and everprof wrote."""
 
 import json
-import re
 
 import pytest
 
-from support.everprof import PROGRAMS, everprof, run
+from support import go_pprof
+from support.everprof import everprof, run
+from support.go import TOOLCHAINS, build_go
 
-PPROF_ROW = re.compile(r" *(-?\d+)\S* +\S+% +\S+% +(-?\d+)\S* +\S+% +(.*?)(?: \((?:partial-)?inline\))?")
-UNITS = {"nanoseconds": "ns", "bytes": "B", "count": "minimum"}
 
-
-def assert_same_as_pprof(*paths, **options):
-    ours = [word for key, value in options.items() for word in (f"--{key.replace('_', '-')}", value)]
-    theirs = [f"-{key.replace('sample_type', 'sample_index')}={value}" for key, value in options.items()]
-    report = json.loads(everprof("report", "--json", *ours, *paths).stdout)
-    flags = "-top", "-symbolize=none", "-nodefraction=0", f"-unit={UNITS[report['unit']]}"
-    text = run("go", "tool", "pprof", *flags, *theirs, *paths, timeout=600).stdout
-    rows = {row[3]: (int(row[1]), int(row[2])) for row in map(PPROF_ROW.fullmatch, text.splitlines()) if row}
-    assert rows
-    assert {row["name"]: (row["self"], row["total"]) for row in report["rows"]} == rows
-    assert report["total"] == int(re.search(r"of (\d+)\S* total", text)[1])
+def assert_same_as_pprof(sample_type, *paths, **patterns):
+    ours = [f"--{key}={value}" for key, value in patterns.items()]
+    report = json.loads(everprof("report", "--json", "--sample-type", sample_type, *ours, *paths).stdout)
+    top = go_pprof.top("-symbolize=none", f"-sample_index={sample_type}", *ours, *paths)
+    assert top.rows
+    assert {row["name"]: (row["self"], row["total"]) for row in report["rows"]} == top.rows
+    assert report["total"] == top.total
 
 
 @pytest.fixture(scope="module")
 def from_go(tmp_path_factory):
     folder = tmp_path_factory.mktemp("go")
-    run("go", "run", PROGRAMS / "self_profiling.go", cwd=folder, timeout=600)
+    run(build_go(TOOLCHAINS[0], "selfprofiling"), cwd=folder)
     return folder
 
 
 @pytest.mark.parametrize(
-    ("names", "options"),
+    ("sample_type", "names", "patterns"),
     [
-        (["cpu"], {}),
-        (["cpu"], {"focus": r"json\.", "ignore": "mallocgc", "hide": "reflect|strconv/"}),
-        (["allocs"], {}),
-        (["heap", "allocs"], {"sample_type": "alloc_objects"}),
-        (["goroutine"], {}),
+        ("cpu", ["cpu"], {}),
+        ("alloc_space", ["allocs"], {"focus": r"json\.", "ignore": "Marshal", "hide": "Interface|pprof/"}),
+        ("alloc_objects", ["heap", "allocs"], {}),
+        ("goroutine", ["goroutine"], {}),
     ],
 )
-def test_profiles_from_go(from_go, names, options):
-    assert_same_as_pprof(*(from_go / f"{name}.pb.gz" for name in names), **options)
+def test_profiles_from_go(from_go, sample_type, names, patterns):
+    assert_same_as_pprof(sample_type, *(from_go / f"{name}.pb.gz" for name in names), **patterns)
 
 
 def test_a_recording_whose_program_is_gone(build, tmp_path):
@@ -49,5 +43,5 @@ def test_a_recording_whose_program_is_gone(build, tmp_path):
     run("cp", build("three_stages.c", "-g"), program)
     everprof("record", "-o", path, "--", program, 300)
     program.unlink()
-    assert_same_as_pprof(path)
+    assert_same_as_pprof("cpu", path)
     assert "solve three_stages.c:" in everprof("report", "--by", "line", path).stdout

@@ -49,7 +49,7 @@ def workloads(build, tmp_path):
 def start_top(tmux, pids):
     tmux.shows("READY:")
     tmux.press(f"{shlex.quote(str(EVERPROF))} top -p {','.join(map(str, pids))}", "Enter")
-    tmux.shows(r"^>.* solve ")
+    tmux.shows(r"^>.* solve\b")
 
 
 def test_drilling_down_and_back(tmux, workloads):
@@ -58,11 +58,11 @@ def test_drilling_down_and_back(tmux, workloads):
     tmux.shows(rf"{workloads[1]} +b\?\[2J\?\]2;x\?d$")
 
     tmux.press("Enter")
-    tmux.shows(r"Callers of solve\n.*\n>.* one_round ")
+    tmux.shows(r"Callers of solve\n.*\n>.* one_round\b")
     tmux.press("Right")
-    tmux.shows(r"Callers of solve < one_round\n.*\n>.* main ")
+    tmux.shows(r"Callers of solve < one_round\n.*\n>.* main\b")
     tmux.press("Left", "BSpace", "Down")
-    tmux.shows(r"^>.* (parse|emit) ")
+    tmux.shows(r"^>.* (parse|emit)\b")
     tmux.press("s")
     tmux.shows("Functions, by total")
 
@@ -87,7 +87,7 @@ def test_the_terminal_is_given_back_on_signals(tmux, workloads):
     tmux.shows("Stopped")
     assert not tmux.is_full_screen()
     tmux.press("fg", "Enter")
-    tmux.shows(r"^>.* solve ")
+    tmux.shows(r"^>.* solve\b")
     tmux.press("C-c")
     wait_until(lambda: not tmux.is_full_screen())
     tmux.press("stty -a", "Enter")
@@ -96,7 +96,7 @@ def test_the_terminal_is_given_back_on_signals(tmux, workloads):
 
 def test_without_a_terminal_it_prints_tables(workloads):
     text = everprof("top", "-p", workloads[0], "--duration", "500ms").stdout
-    assert " solve " in text
+    assert " solve" in text
     assert "\033" not in text
 
 

@@ -3,30 +3,13 @@
 import gzip
 import re
 
+from support.foreign_pprof import CPU, START_NS, message
+
 SECOND = 10**9
-START = 1_700_000_000 * SECOND
-CPU_TYPES = (("samples", "count"), ("cpu", "nanoseconds"))
 PLACE = re.compile(r"(.*?)(?:@([^@]*):(\d+))?", re.DOTALL)
 
 
-def varint(number):
-    number %= 1 << 64
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
-
-
-def message(*fields):
-    """Each field is a number and either an integer or bytes."""
-    return b"".join(
-        varint(number << 3) + varint(value)
-        if isinstance(value, int)
-        else varint(number << 3 | 2) + varint(len(value)) + value
-        for number, value in fields
-    )
-
-
-def write(
-    path, samples, types=CPU_TYPES, seconds=10, period=0, program="/bin/app", build_id="b1", comments=()
-):
+def write(path, samples, types=CPU, seconds=10, period=0, program="/bin/app", build_id="b1", comments=()):
     """A sample is (stack, values, labels). A stack is "root;leaf" or a list; a frame may end in @FILE:LINE."""
     strings, frames = {"": 0}, {}
 
@@ -50,7 +33,7 @@ def write(
         fields.append((4, message((1, key), (2, 1), (3, 4096 + key), (4, place))))
         fields.append((5, message((1, key), (2, text(name)), (4, text(file or "")))))
     fields += [
-        (9, START),
+        (9, START_NS),
         (10, int(seconds * SECOND)),
         (12, period),
         *((13, text(line)) for line in comments),
