@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "base/arith.h"
-#include "base/cursor.h"
 
 #define CLASH_PREFIX "go_"
 
@@ -31,6 +30,14 @@ bool go_labels_are_known(unsigned release)
 	return layout_of(release);
 }
 
+struct cursor go_labels_of(const struct go_thread *thread, unsigned release)
+{
+	const struct layout *layout = layout_of(release);
+	bool fits = layout && layout->offset == thread->labels_offset && layout->form == thread->label_form;
+
+	return cursor_over(thread->labels, fits ? thread->label_bytes : 0);
+}
+
 /* Returns 0 for an empty text, which pprof cannot tell from none. */
 static uint32_t add_text(struct profile *profile, const char *prefix, struct cursor text)
 {
@@ -50,20 +57,14 @@ static bool is_taken(const struct profile_label *labels, size_t count, uint32_t 
 	return false;
 }
 
-size_t go_labels_append(const struct go_thread *thread, unsigned release, struct profile *profile,
-                        struct profile_label *labels, size_t count)
+size_t go_labels_append(struct cursor encoded, struct profile *profile, struct profile_label *labels,
+                        size_t count)
 {
-	const struct layout *layout = layout_of(release);
-	struct cursor cursor = cursor_over(thread->labels, thread->label_bytes);
-
-	if (!layout || layout->offset != thread->labels_offset || layout->form != thread->label_form)
-		return count;
-
-	for (size_t i = 0; i < GO_MAX_LABELS && cursor.left; i++) {
-		uint8_t key_size = cursor_u8(&cursor);
-		uint8_t value_size = cursor_u8(&cursor);
-		struct cursor key = cursor_split(&cursor, key_size);
-		struct cursor value = cursor_split(&cursor, value_size);
+	for (size_t i = 0; i < GO_MAX_LABELS && encoded.left; i++) {
+		uint8_t key_size = cursor_u8(&encoded);
+		uint8_t value_size = cursor_u8(&encoded);
+		struct cursor key = cursor_split(&encoded, key_size);
+		struct cursor value = cursor_split(&encoded, value_size);
 		struct profile_label label = { add_text(profile, "", key), add_text(profile, "", value) };
 
 		if (is_taken(labels, count, label.key))

@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 
+#include "base/cursor.h"
 #include "profile/profile.h"
 
 #include "go_thread.h"
@@ -10,10 +11,12 @@
 /* Whether it is known where Go 1.`release` keeps a goroutine's labels. */
 bool go_labels_are_known(unsigned release);
 
+/* The encoded labels, if the sampler found them where that release keeps them; otherwise no bytes. */
+struct cursor go_labels_of(const struct go_thread *thread, unsigned release);
+
 /*
- * Appends the labels to the `count` that are there, which need room for GO_MAX_LABELS more, and
- * returns the new count. A key that is already taken gets the prefix "go_". Nothing is added unless
- * the sampler found the labels where Go 1.`release` keeps them.
+ * Appends encoded labels to the `count` that are there, which need room for GO_MAX_LABELS more, and
+ * returns the new count. A key that is already taken gets the prefix "go_".
  */
-size_t go_labels_append(const struct go_thread *thread, unsigned release, struct profile *profile,
-                        struct profile_label *labels, size_t count);
+size_t go_labels_append(struct cursor encoded, struct profile *profile, struct profile_label *labels,
+                        size_t count);

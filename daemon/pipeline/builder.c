@@ -5,6 +5,7 @@
 
 #include "base/arith.h"
 #include "base/text.h"
+#include "label/go_labels.h"
 
 enum {
 	MAPPING_ALIGNMENT = 4096
@@ -192,6 +193,18 @@ static void add_text_label(struct builder *builder, const char *key, const char 
 	add_label(builder, key, (struct profile_label){ .text = profile_add_string(builder->profile, text) });
 }
 
+static void add_go_labels(struct builder *builder, uint32_t id)
+{
+	const struct intern *sets = &builder->interval->go_labels;
+
+	if (array_reserve(&builder->labels, builder->labels.count + GO_MAX_LABELS) < 0)
+		builder->profile->failed = true;
+	else
+		builder->labels.count =
+			go_labels_append(cursor_over(intern_bytes(sets, id), intern_size(sets, id)),
+		                         builder->profile, builder->labels.items, builder->labels.count);
+}
+
 static uint32_t labels_of(struct builder *builder, const struct member *member, const struct sample_key *key)
 {
 	builder->labels.count = 0;
@@ -208,6 +221,8 @@ static uint32_t labels_of(struct builder *builder, const struct member *member, 
 				  .number = key->time_ns + builder->interval->wall_offset_ns,
 				  .unit = profile_add_string(builder->profile, "nanoseconds"),
 			  });
+	if (key->go_labels)
+		add_go_labels(builder, key->go_labels);
 	return profile_add_labels(builder->profile, builder->labels.items, builder->labels.count);
 }
 

@@ -3,7 +3,9 @@
 #include <limits.h>
 
 #include "base/arith.h"
+#include "base/log.h"
 #include "base/text.h"
+#include "label/go_labels.h"
 #include "process/code_finder.h"
 
 static void on_module_release(void *context, struct module *module)
@@ -70,6 +72,7 @@ static void unwind(struct collector *collector, const struct placed_sample *plac
 		.initial_sp = sample->fingerprint.start_stack,
 		.windows = sample->windows,
 		.window_count = sample->window_count,
+		.go_thread = sample->go_thread,
 		.find_code = code_finder_find,
 		.context = &finder,
 	};
@@ -156,6 +159,22 @@ static void build_stack(struct collector *collector, const struct sample *sample
 		push_frame(stack, truncation_marker(collector, result->end), 0);
 }
 
+/* Returns 0 if there are none, or no memory for them. */
+static uint32_t keep_go_labels(struct collector *collector, const struct placed_sample *placed)
+{
+	const struct go_thread *thread = placed->sample->go_thread;
+	unsigned release = collector->unwound.go_release;
+
+	if (!thread || !thread->label_bytes)
+		return 0;
+	if (release && !go_labels_are_known(release))
+		log_warning_once("the pprof labels of programs built by Go 1.%u are left out; they need a "
+		                 "newer everprof",
+		                 release);
+	struct cursor labels = go_labels_of(thread, release);
+	return labels.left ? intern_add(&placed->interval->go_labels, labels.next, labels.left) : 0;
+}
+
 /* Adds the sample with the stack that was just unwound. */
 static void add_sample(struct collector *collector, const struct placed_sample *placed)
 {
@@ -166,6 +185,7 @@ static void add_sample(struct collector *collector, const struct placed_sample *
 		.member = placed->member->index,
 		.tid = sample->tid,
 		.end = collector->unwound.end,
+		.go_labels = keep_go_labels(collector, placed),
 	};
 
 	memcpy(key.comm, sample->comm, strnlen(sample->comm, COMM_BYTES - 1));

@@ -33,6 +33,7 @@ void interval_free(struct interval *interval)
 	array_done(&interval->members);
 	map_done(&interval->members_by_id);
 	intern_done(&interval->stacks);
+	intern_done(&interval->go_labels);
 	intern_done(&interval->keys);
 	array_done(&interval->tallies);
 	free(interval);

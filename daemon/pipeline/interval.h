@@ -31,7 +31,9 @@ struct sample_key {
 	uint32_t member;
 	uint32_t tid;
 	uint32_t stack;
-	uint32_t end;                                   /* enum unwind_end */
+	uint32_t end;       /* enum unwind_end */
+	uint32_t go_labels; /* among the interval's, or 0 */
+	uint32_t zero;
 	char comm[COMM_BYTES], thread_name[COMM_BYTES]; /* padded with NULs */
 };
 
@@ -48,7 +50,8 @@ struct interval {
 
 	ARRAY(struct member *) members;
 	struct map members_by_id;
-	struct intern stacks; /* of struct frame *, the leaf first */
+	struct intern stacks;    /* of struct frame *, the leaf first */
+	struct intern go_labels; /* encoded as in a go_thread */
 	struct intern keys;
 	ARRAY(struct tally) tallies; /* beside the keys */
 };

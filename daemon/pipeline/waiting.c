@@ -13,7 +13,7 @@ static size_t copy_bytes(const struct sample *sample)
 
 	for (size_t i = 0; i < sample->window_count; i++)
 		bytes += align_up(sample->windows[i].size, 8);
-	return bytes;
+	return bytes + (sample->go_thread ? align_up(go_thread_size(sample->go_thread), 8) : 0);
 }
 
 static void *append(uint8_t **room, const void *bytes, size_t size)
@@ -37,6 +37,8 @@ static const struct sample *copy_sample(uint8_t *room, const struct sample *samp
 	copy->windows = windows;
 	copy->kernel_frames =
 		append(&room, sample->kernel_frames, sample->kernel_frame_count * sizeof(uint64_t));
+	if (sample->go_thread)
+		copy->go_thread = append(&room, sample->go_thread, go_thread_size(sample->go_thread));
 	copy->startup = NULL;
 	return copy;
 }

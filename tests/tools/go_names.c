@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "symbol/go_names.h"
+#include "symbol/child/go_names.h"
 #include "unwind/go_site.h"
 
 /* Like the sampling thread's cache, it sends for what it lacks. Each attempt gets one read further. */
@@ -45,14 +45,14 @@ static const char *kind_of_rule(struct code code, uint64_t address)
 	}
 }
 
-static void print_address(const struct code *code, struct go_names *names, uint64_t address)
+static void print_address(const struct code *code, uint64_t address)
 {
-	const struct symbol_line *lines;
-	int count = go_names_find(names, address, &lines);
+	scoped_value(found_lines_done) struct found_lines found = { 0 };
 
 	printf("%s", kind_of_rule(*code, address));
-	for (int i = 0; i < count; i++)
-		printf("\t%s\t%s\t%u\t%u", lines[i].name, lines[i].file, lines[i].line, lines[i].start_line);
+	go_names_find(object_go_table(code->object), code->source, address, &found);
+	for (const struct symbol_line *line = found.lines; line < found.lines + found.count; line++)
+		printf("\t%s\t%s\t%u\t%u", line->name, line->file, line->line, line->start_line);
 	printf("\n");
 }
 
@@ -60,13 +60,12 @@ int main(int argc, char **argv)
 {
 	scoped(close) int fd = argc == 2 ? open(argv[1], O_RDONLY | O_CLOEXEC) : -1;
 	scoped(object_free) struct object *object = NULL;
-	scoped(go_names_free) struct go_names *names = NULL;
 	struct stat status;
 
 	if (fd < 0 || fstat(fd, &status) < 0 || object_new(fd, 0, &object, NULL) < 0)
 		return 2;
 	struct file_source file = file_source_of(fd, 0, status.st_size);
-	if (go_names_new(&file.source, &names) < 0) {
+	if (!object_go_table(object)) {
 		fprintf(stderr, "%s\n", object_damage(object) ?: "no Go code");
 		return 1;
 	}
@@ -74,6 +73,6 @@ int main(int argc, char **argv)
 	const struct code code = { .kind = CODE_OBJECT, .object = object, .source = &file.source };
 	printf("%s\n", object_version(object));
 	for (char line[32]; fgets(line, sizeof(line), stdin);)
-		print_address(&code, names, strtoull(line, NULL, 16));
+		print_address(&code, strtoull(line, NULL, 16));
 	return 0;
 }

@@ -1,6 +1,7 @@
 #include "symbol/child/file_names.h"
 
 #include "symbol/child/dwarf_names.h"
+#include "symbol/child/go_names.h"
 #include "symbol/child/must.h"
 #include "symbol/child/plt.h"
 #include "symbol/child/sections.h"
@@ -23,6 +24,8 @@ struct file_names {
 	struct symbol_table tables[TABLE_COUNT];
 	struct dwarf_names *dwarf;
 	bool dwarf_is_attached;
+	struct go_table *go_table;
+	bool dwarf_is_deferred; /* Go code needs none, so it waits for an address in other code */
 	struct error problem, dwarf_problem;
 };
 
@@ -41,6 +44,7 @@ void file_names_free(struct file_names *names)
 	for (int i = 0; i < TABLE_COUNT; i++)
 		symbol_table_done(&names->tables[i]);
 	dwarf_names_free(names->dwarf);
+	go_table_free(names->go_table);
 	free(names);
 }
 
@@ -81,6 +85,10 @@ static void read_binary(struct file_names *names, const struct elf_file *binary)
 	if (!has_table(names, TABLE_OWN) && !has_table(names, TABLE_DEBUG))
 		load_mini_debug_info(names, binary);
 	load_table(names, TABLE_EXPORTS, binary);
+	int r = go_table_new(&binary->headers, elf_file_source(binary), &names->go_table);
+	must_have_memory(r);
+	if (r == -EBADMSG)
+		error_write(&names->problem, 0, GO_TABLE_DAMAGE);
 	names->binary_was_read = true;
 }
 
@@ -131,7 +139,8 @@ void file_names_attach(struct file_names *names, const int fds[QUESTION_FILE_COU
 		names->dwarf_was_read = false;
 		names->dwarf_problem.message[0] = '\0';
 	}
-	if (with_lines)
+	names->dwarf_is_deferred = with_lines && names->go_table;
+	if (with_lines && !names->dwarf_is_deferred)
 		attach_dwarf(names);
 }
 
@@ -175,16 +184,34 @@ static void find_native(struct file_names *names, uint64_t address, struct found
 		found->count = 0;
 }
 
+static bool find_go(struct file_names *names, uint64_t address, struct found_lines *found)
+{
+	const struct elf_file *binary = &names->files[QUESTION_BINARY];
+
+	if (!names->go_table || !binary->is_open)
+		return false;
+	int r = go_names_find(names->go_table, elf_file_source(binary), address, found);
+	if (r == -EBADMSG)
+		error_write(&names->problem, 0, GO_TABLE_DAMAGE);
+	return r == 0;
+}
+
 /* A source that knows some addresses better than DWARF and symbols do is asked here, before them. */
 void file_names_find(struct file_names *names, uint64_t address, struct found_lines *found)
 {
 	found->count = 0;
+	if (find_go(names, address, found))
+		return;
+	if (names->dwarf_is_deferred) {
+		names->dwarf_is_deferred = false;
+		attach_dwarf(names);
+	}
 	find_native(names, address, found);
 }
 
 enum symbol_detail file_names_detail(const struct file_names *names)
 {
-	if (names->dwarf_is_attached)
+	if (names->dwarf_is_attached || names->go_table)
 		return SYMBOL_DETAIL_LINES;
 	if (has_table(names, TABLE_OWN) || has_table(names, TABLE_DEBUG) ||
 	    has_table(names, TABLE_MINI_DEBUG))

@@ -47,7 +47,9 @@ static size_t append(struct fixture *fixture, unsigned release, const char *byte
 {
 	memcpy(fixture->thread->labels, bytes, size);
 	fixture->thread->label_bytes = size;
-	return go_labels_append(fixture->thread, release, fixture->profile, fixture->labels, 1) - 1;
+	return go_labels_append(go_labels_of(fixture->thread, release), fixture->profile, fixture->labels,
+	                        1) -
+	       1;
 }
 
 static void assert_label(const struct fixture *fixture, size_t index, const char *key, const char *text)
