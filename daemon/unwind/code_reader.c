@@ -45,12 +45,17 @@ bool code_reader_matches(struct code_reader *reader, uint64_t elf_address, const
 	return code.left == size && memcmp(code.next, bytes, size) == 0;
 }
 
+void code_reader_note(struct code_reader *reader, int result)
+{
+	if (!reader->error && (result == -EAGAIN || result == -EIO))
+		reader->error = result;
+}
+
 bool code_reader_is_described(struct code_reader *reader, uint64_t elf_address)
 {
 	struct function_extent extent;
 	int r = object_find_function(reader->code->object, reader->code->source, elf_address, &extent);
 
-	if (!reader->error && (r == -EAGAIN || r == -EIO))
-		reader->error = r;
+	code_reader_note(reader, r);
 	return r == 0;
 }

@@ -22,5 +22,8 @@ struct cursor code_reader_bytes(struct code_reader *reader, uint64_t elf_address
 bool code_reader_decode(struct code_reader *reader, uint64_t elf_address, struct instruction *ret);
 bool code_reader_matches(struct code_reader *reader, uint64_t elf_address, const void *bytes, size_t size);
 
+/* Takes in the result of some other look-up in the same object, in case a read failed in it. */
+void code_reader_note(struct code_reader *reader, int result);
+
 /* Whether the call frame information covers an address. */
 bool code_reader_is_described(struct code_reader *reader, uint64_t elf_address);

@@ -13,9 +13,13 @@ struct examination {
 	uint64_t function_start;
 };
 
-static bool same_location(const struct location *a, const struct location *b)
+/* Rules by different registers cannot be compared, but a frame pointer and no frame at all do not go
+ * together. */
+static bool can_agree(const struct location *by_prologue, const struct location *by_epilogue)
 {
-	return memcmp(a, b, sizeof(*a)) == 0;
+	if (by_prologue->base == by_epilogue->base)
+		return by_prologue->offset == by_epilogue->offset;
+	return by_epilogue->base != REGISTER_SP || by_epilogue->offset > (int32_t)sizeof(uint64_t);
 }
 
 /* The way out of a function is the surer guide. Only the way in tells where it starts. */
@@ -36,8 +40,8 @@ static enum site_kind infer(struct examination *exam)
 		return returns ? SITE_INFERRED : finding == PROLOGUE_NONE ? SITE_UNKNOWN : SITE_TOO_LONG;
 	if (!returns)
 		*exam->rule = by_prologue;
-	if (same_location(&by_prologue.cfa, &exam->rule->cfa) ||
-	    (finding == PROLOGUE_REACHES && by_prologue.cfa.base != exam->rule->cfa.base))
+	if (can_agree(&by_prologue.cfa, &exam->rule->cfa) &&
+	    (finding == PROLOGUE_REACHES || by_prologue.cfa.base == exam->rule->cfa.base))
 		exam->function_start = start;
 	return SITE_INFERRED;
 }
@@ -79,8 +83,7 @@ static enum site_kind examine_function(struct examination *exam)
 	struct function_extent extent = { 0 };
 	int r = object_find_function(code->object, code->source, exam->address, &extent);
 
-	if (r != -ENOENT && r != -EBADMSG)
-		exam->reader.error = r;
+	code_reader_note(&exam->reader, r);
 	exam->function_start = extent.start;
 	return SITE_UNKNOWN;
 }
@@ -92,8 +95,7 @@ static enum site_kind examine_frame(struct examination *exam)
 	int r = object_find_rule(code->object, code->source, exam->address - !exam->is_interrupted, &extent,
 	                         exam->rule);
 
-	if (r != -ENOENT && r != -EBADMSG)
-		exam->reader.error = r;
+	code_reader_note(&exam->reader, r);
 
 	/* Just before a function lies padding or another's end, and so that is where a planted address leads.
 	 */

@@ -40,6 +40,18 @@ void unwinder_free(struct unwinder *unwinder)
 	free(unwinder);
 }
 
+/* A page of the stack that could not be copied reads as zeros throughout. */
+static bool is_in_blank_page(const struct stack_copy *stack, uint64_t address)
+{
+	uint64_t page = align_down(address, MACHINE_PAGE_BYTES);
+	uint64_t word;
+
+	for (uint64_t offset = 0; offset < MACHINE_PAGE_BYTES; offset += sizeof(word))
+		if (stack_read(stack, page + offset, &word) && word)
+			return false;
+	return true;
+}
+
 static int step_by_unwind_data(struct walk *walk, const struct frame_rule *rule)
 {
 	if (rule->is_outermost)
@@ -47,8 +59,13 @@ static int step_by_unwind_data(struct walk *walk, const struct frame_rule *rule)
 	int r = step_by_rule(rule, walk->state, &walk->stack, walk->caller);
 	if (r < 0)
 		return (int)walk_end_for_error(r);
+	if (walk->caller->values[REGISTER_PC] || walk->caller->is_interrupted)
+		return WALK_ON;
 	/* A coroutine's first function is often given 0 to return to. */
-	return walk->caller->values[REGISTER_PC] || walk->caller->is_interrupted ? WALK_ON : UNWIND_WHOLE;
+
+	return is_in_blank_page(&walk->stack, walk->caller->values[REGISTER_SP] - sizeof(uint64_t))
+	               ? UNWIND_STACK_CUT
+	               : UNWIND_WHOLE;
 }
 
 static int step_without_unwind_data(struct walk *walk, const struct code *code, const struct site *site,

@@ -63,7 +63,7 @@ static void follow_calls(struct thread *thread, uint64_t pc, uint64_t sp, uint64
 	}
 	if (thread->is_entering_handler) {
 		push_call(thread, sp + 8, thread->pc);
-		push_call(thread, sp, top_word - 1);
+		push_call(thread, sp, top_word);
 	} else if (sp == thread->sp - 8 && top_word - thread->pc - 2 < MAX_INSTRUCTION_BYTES &&
 	           top_word != pc) {
 		push_call(thread, sp, top_word - 1);

@@ -13,13 +13,13 @@
 /* After a call, keeps it from becoming a jump. */
 #define KEEP_FRAME() __asm__ volatile("" ::: "memory")
 
-/* True until the process has used a fifth of a second of CPU time. */
+/* True until the process has used a tenth of a second of CPU time. */
 static inline int has_time(void)
 {
 	struct timespec used;
 
 	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-	return used.tv_sec == 0 && used.tv_nsec < 200000000;
+	return used.tv_sec == 0 && used.tv_nsec < 100000000;
 }
 
 FUNCTION void spin(long rounds)

@@ -1,7 +1,7 @@
 /* A program without libc, for 64 or 32 bits. */
 __attribute__((noipa)) static void spin(void)
 {
-	for (volatile int i = 0; i < 100000000; i++)
+	for (volatile int i = 0; i < 60000000; i++)
 		;
 }
 

@@ -1,6 +1,12 @@
+#include <sys/auxv.h>
+
 #include "unit.h"
 #include "unwind/saved_stack.h"
 #include "unwind/site_cache.h"
+
+enum {
+	LOADER_CODE_OFFSET = 0x2000
+};
 
 static struct unwind_result result;
 
@@ -122,6 +128,42 @@ static void a_failed_read_is_not_remembered(void **state)
 	}
 }
 
+/* Tries the ends of functions, where the code is read as well as the unwind data. */
+static void no_site_rests_on_a_failed_read(void **state)
+{
+	static struct site_examiner examiner;
+	scoped_value(address_space_done) struct address_space space = { getpid() };
+	struct code code = find_faulty_code(&space, getauxval(AT_BASE) + LOADER_CODE_OFFSET);
+	uint64_t address = LOADER_CODE_OFFSET;
+	struct site site;
+
+	assert_int_equal(code.kind, CODE_OBJECT);
+	for (int count = 0; count < 60; count++) {
+		struct function_extent extent = { .end = address + 8 };
+
+		object_find_function(code.object, faulty.inner, address, &extent);
+		address = extent.end;
+		faulty.error = -EAGAIN;
+		for (faulty.failing_read = 0;; faulty.failing_read++) {
+			faulty.reads = 0;
+			int r = site_examine(&examiner, &code, count % 2, address, &site);
+			assert_int_equal(r, faulty.reads > faulty.failing_read ? -EAGAIN : 0);
+			if (r == 0)
+				break;
+		}
+	}
+}
+
+static void zeros_for_a_missing_page_are_no_end_of_the_stack(void **state)
+{
+	scoped(saved_stack_free) struct saved_stack *stack = saved_stack_new(900);
+	size_t kept = align_up(stack->window.address, 4096) - stack->window.address + 4096;
+
+	memset(stack->bytes + kept, 0, stack->window.size - kept);
+	unwind_afresh(&stack->input);
+	assert_int_equal(result.end, UNWIND_STACK_CUT);
+}
+
 static uint64_t random_word(const struct saved_stack *stack)
 {
 	const struct mapped_code *mapped = stack->space.mapped.items[random() % stack->space.mapped.count];
@@ -214,6 +256,8 @@ int main(void)
 		cmocka_unit_test(a_short_copy_gives_true_frames_and_says_so),
 		cmocka_unit_test(a_32_bit_process_gets_its_leaf),
 		cmocka_unit_test(a_failed_read_is_not_remembered),
+		cmocka_unit_test(no_site_rests_on_a_failed_read),
+		cmocka_unit_test(zeros_for_a_missing_page_are_no_end_of_the_stack),
 		cmocka_unit_test(survives_random_stacks),
 		cmocka_unit_test(a_loop_of_frame_pointers_ends),
 		cmocka_unit_test(the_cache_has_a_ceiling),
