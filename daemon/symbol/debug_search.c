@@ -68,7 +68,7 @@ static bool matches(const struct hunt *hunt, const struct elf_file *candidate)
 {
 	struct build_id id = elf_file_build_id(candidate);
 
-	if (!layout_matches(hunt, candidate))
+	if (candidate->headers.sections_are_damaged || !layout_matches(hunt, candidate))
 		return false;
 	if (id.hex[0] && hunt->build_id.hex[0])
 		return text_equal(id.hex, hunt->build_id.hex);

@@ -27,7 +27,10 @@ def normal(path):
 def ours(file, addresses, options):
     with symbolizer(*options) as session:
         return [
-            [Frame(x["system_name"], normal(x["file"]), x["line"], x["column"], x["start_line"]) for x in lines]
+            [
+                Frame(x["system_name"], normal(x["file"]), x["line"], x["column"], x["start_line"])
+                for x in lines
+            ]
             for lines in session.ask(file, addresses)["answers"]
         ]
 
@@ -87,7 +90,9 @@ def compare(file, count, symbols_file=None, options=("--symbol-memory=2G",)):
     addresses = [chance.choice(extent) for extent in extents]
     our_chains = ours(file, addresses, options)
     outcomes, unexplained = collections.Counter(), []
-    for address, extent, our, their in zip(addresses, extents, our_chains, theirs(file, addresses), strict=True):
+    for address, extent, our, their in zip(
+        addresses, extents, our_chains, theirs(file, addresses), strict=True
+    ):
         kinds = explain(our, their, by_start[extent.start])
         outcomes.update(kinds)
         if UNEXPLAINED in kinds:

@@ -46,6 +46,13 @@ static void count_read(struct dwarf_names *names)
 	dwarf_image_release_pages(&names->shared);
 }
 
+static bool is_unit(Dwarf_Die *die)
+{
+	int tag = die->addr ? dwarf_tag(die) : 0;
+
+	return tag == DW_TAG_compile_unit || tag == DW_TAG_skeleton_unit;
+}
+
 /* .debug_aranges would do for an index if clang wrote it. */
 static void index_units(struct dwarf_names *names)
 {
@@ -57,7 +64,7 @@ static void index_units(struct dwarf_names *names)
 	while ((r = dwarf_get_units(names->image.dwarf, unit, &unit, NULL, &type, &die, NULL)) == 0) {
 		if (type == DW_UT_type || type == DW_UT_partial)
 			continue;
-		if (!die.addr ||
+		if (!is_unit(&die) ||
 		    !dwarf_add_ranges(&names->unit_index, &die, names->code_start, names->units.count))
 			names->problem = DAMAGED;
 		must_have_memory(array_push(&names->units,

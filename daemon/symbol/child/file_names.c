@@ -72,6 +72,7 @@ static void load_mini_debug_info(struct file_names *names, const struct elf_file
 		error_write(&names->problem, 0, "its MiniDebugInfo is damaged or too large");
 	else
 		load_table(names, TABLE_MINI_DEBUG, &elf);
+	names->tables[TABLE_MINI_DEBUG].lists_all_code = false;
 }
 
 static bool has_table(const struct file_names *names, enum table_kind kind)

@@ -35,7 +35,7 @@ void range_index_seal(struct range_index *index)
 	index->capacity = index->count;
 }
 
-const struct range *range_index_find(const struct range_index *index, uint64_t address)
+const struct range *range_index_before(const struct range_index *index, uint64_t address)
 {
 	size_t low = 0, high = index->count;
 
@@ -47,7 +47,15 @@ const struct range *range_index_find(const struct range_index *index, uint64_t a
 		else
 			high = middle;
 	}
-	for (size_t i = low; i-- > 0 && low - i <= MAX_NESTED;)
+	return low ? &index->items[low - 1] : NULL;
+}
+
+const struct range *range_index_find(const struct range_index *index, uint64_t address)
+{
+	const struct range *last = range_index_before(index, address);
+	size_t count = last ? last - index->items + 1 : 0;
+
+	for (size_t i = count; i-- > 0 && count - i <= MAX_NESTED;)
 		if (address - index->items[i].start < index->items[i].size)
 			return &index->items[i];
 	return NULL;

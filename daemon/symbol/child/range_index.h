@@ -23,6 +23,9 @@ void range_index_add(struct range_index *index, uint64_t start, uint64_t end, ui
 /* Ends the adding. */
 void range_index_seal(struct range_index *index);
 
+/* The range that starts last at or before an address, whether it holds it or not; or NULL. */
+const struct range *range_index_before(const struct range_index *index, uint64_t address);
+
 /*
  * Of the ranges that hold an address, the one that starts last, and among those the one of the lowest
  * value; or NULL. The others with that start come just before it in `items`.

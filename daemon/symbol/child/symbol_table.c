@@ -6,6 +6,7 @@
 #include "symbol/child/must.h"
 
 #define MAX_KEPT_NAMES_BYTES (1 * MIB)
+#define MAX_LABEL_BYTES (16 * KIB)
 
 /* A range's value is the symbol's rank above the offset of its name. */
 enum {
@@ -18,13 +19,10 @@ enum rank {
 	RANK_WEAK,
 	RANK_LOCAL,
 	RANK_RESOLVER, /* an indirect function's symbol covers the code that picks it */
-	RANK_WITHOUT_SIZE,
 };
 
 static enum rank rank_of(const Elf64_Sym *symbol)
 {
-	if (symbol->st_size == 0)
-		return RANK_WITHOUT_SIZE;
 	if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
 		return RANK_RESOLVER;
 	if (ELF64_ST_BIND(symbol->st_info) == STB_LOCAL)
@@ -32,18 +30,32 @@ static enum rank rank_of(const Elf64_Sym *symbol)
 	return ELF64_ST_BIND(symbol->st_info) == STB_WEAK ? RANK_WEAK : RANK_GLOBAL;
 }
 
-static bool is_function(const struct elf_file *elf, const Elf64_Sym *symbol)
+/* Where the section of code that a symbol is in ends, or 0. */
+static uint64_t code_end_of(const struct elf_file *elf, const Elf64_Sym *symbol)
+{
+	if (symbol->st_shndx >= elf->headers.sections.count)
+		return 0;
+
+	const Elf64_Shdr *section = &elf->headers.sections.items[symbol->st_shndx];
+	return section->sh_flags & SHF_EXECINSTR ? section->sh_addr + section->sh_size : 0;
+}
+
+/* Assembly often has no .type, and no .size either. */
+static void add_symbol(struct symbol_table *table, const struct elf_file *elf, const Elf64_Sym *symbol)
 {
 	unsigned type = ELF64_ST_TYPE(symbol->st_info);
+	uint64_t start = symbol->st_value, code_end = code_end_of(elf, symbol);
+	uint32_t value = (uint32_t)rank_of(symbol) << NAME_BITS | symbol->st_name;
 
 	if (symbol->st_shndx == SHN_UNDEF || symbol->st_shndx == SHN_ABS || symbol->st_name == 0 ||
-	    symbol->st_name >> NAME_BITS)
-		return false;
-	if (type == STT_FUNC || type == STT_GNU_IFUNC)
-		return true;
-	/* Assembly that has .size but no .type. */
-	return type == STT_NOTYPE && symbol->st_size && symbol->st_shndx < elf->headers.sections.count &&
-	       elf->headers.sections.items[symbol->st_shndx].sh_flags & SHF_EXECINSTR;
+	    symbol->st_name >> NAME_BITS ||
+	    !(type == STT_FUNC || type == STT_GNU_IFUNC || (type == STT_NOTYPE && code_end)))
+		return;
+	if (symbol->st_size)
+		range_index_add(&table->functions, start, start + symbol->st_size, value);
+	else
+		range_index_add(&table->labels, start, min(code_end, start + MAX_LABEL_BYTES), value);
+	table->lists_all_code |= type == STT_FUNC && ELF64_ST_BIND(symbol->st_info) == STB_LOCAL;
 }
 
 static int add_functions(struct symbol_table *table, const struct elf_file *elf)
@@ -55,14 +67,11 @@ static int add_functions(struct symbol_table *table, const struct elf_file *elf)
 
 		if (symbol_entries_read(elf, &table->entries, first, count, symbols) < 0)
 			return -EBADMSG;
-		/* A symbol without a size vouches for its first byte only. */
-		for (const Elf64_Sym *symbol = symbols; symbol < symbols + count; symbol++)
-			if (is_function(elf, symbol))
-				range_index_add(&table->functions, symbol->st_value,
-				                symbol->st_value + (symbol->st_size ?: 1),
-				                (uint32_t)rank_of(symbol) << NAME_BITS | symbol->st_name);
+		for (size_t i = 0; i < count; i++)
+			add_symbol(table, elf, &symbols[i]);
 	}
 	range_index_seal(&table->functions);
+	range_index_seal(&table->labels);
 	return 0;
 }
 
@@ -82,6 +91,7 @@ int symbol_table_load(struct symbol_table *table, const struct elf_file *elf, ui
 void symbol_table_done(struct symbol_table *table)
 {
 	range_index_done(&table->functions);
+	range_index_done(&table->labels);
 	free(table->names);
 	*table = (struct symbol_table){ 0 };
 }
@@ -113,24 +123,37 @@ static bool read_alias(const struct symbol_table *table, const struct elf_file *
 /* Negative if `a` is what a programmer would sooner call the function: read, not __libc_read. */
 static int compare_aliases(const struct alias *a, const struct alias *b, const char *hint)
 {
-	return compare(a->rank >= RANK_RESOLVER, b->rank >= RANK_RESOLVER)
+	return compare(a->rank == RANK_RESOLVER, b->rank == RANK_RESOLVER)
 	               ?: compare(strspn(a->name, "_"), strspn(b->name, "_"))
-	               ?: compare(text_equal(b->name, hint), text_equal(a->name, hint))
+	               
 	               ?: compare(a->is_superseded, b->is_superseded)
 	               ?: compare(a->rank == RANK_LOCAL, b->rank == RANK_LOCAL)
-	               ?: compare(strlen(a->name), strlen(b->name))
+	               ?: compare(text_equal(b->name, hint), text_equal(a->name, hint)) ?: compare(strlen(a->name), strlen(b->name))
 	               ?: compare(a->rank, b->rank)
 	                          ?: strcmp(a->name, b->name);
+}
+
+/* A label names the code up to the next symbol, unless it lies within a function. */
+static const struct range *find_label(const struct symbol_table *table, uint64_t address)
+{
+	const struct range *label = range_index_before(&table->labels, address);
+	const struct range *function = range_index_before(&table->functions, address);
+
+	if (!label || address - label->start >= label->size ||
+	    (function && function->start + function->size > label->start))
+		return NULL;
+	return table->lists_all_code || address == label->start ? label : NULL;
 }
 
 const char *symbol_table_find(const struct symbol_table *table, const struct elf_file *elf, uint64_t address,
                               const char *hint, struct found_lines *storage)
 {
-	const struct range *found = range_index_find(&table->functions, address);
+	const struct range *function = range_index_find(&table->functions, address);
+	const struct range *found = function ?: find_label(table, address);
+	const struct range *first = function ? table->functions.items : table->labels.items;
 	struct alias aliases[2], *best = NULL, *next = aliases;
 
-	for (ptrdiff_t back = 0; found && back < MAX_ALIASES && back <= found - table->functions.items;
-	     back++) {
+	for (ptrdiff_t back = 0; found && back < MAX_ALIASES && back <= found - first; back++) {
 		const struct range *range = found - back;
 
 		if (range->start != found->start)

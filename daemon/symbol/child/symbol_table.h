@@ -7,6 +7,8 @@
 
 struct symbol_table {
 	struct range_index functions;
+	struct range_index labels; /* without a size: each as far as it could reach */
+	bool lists_all_code;       /* so that the next symbol is where a label's code ends */
 	struct symbol_entries entries;
 	char *names; /* NULL if they are so many that they stay in the file */
 };
