@@ -143,7 +143,7 @@ static int export_to_folder(const struct export_settings *settings, struct store
 		.reader = reader,
 		.folder.metadata_fd = -1,
 	};
-	bool resumes = settings->paging.token && *settings->paging.token;
+	bool resumes = settings->paging.token;
 	int64_t after = 0;
 	int r = resumes ? store_parse_token(reader, settings->paging.token, &after, err)
 	                : check_not_empty(&run, err);

@@ -8,10 +8,17 @@ static int option_page_size(const char *value, void *field, struct error *err)
 	return parse_number(value, 0, STORE_MAX_PAGE_SIZE, field, err);
 }
 
+/* Empty is the first page, which suits a script's loop. */
+static int option_page_token(const char *value, void *field, struct error *err)
+{
+	*(const char **)field = *value ? value : NULL;
+	return 0;
+}
+
 const struct option paging_options[] = {
 	{ "page-size", 0, "N", "Profiles in a page (100; at most 1000)", option_page_size,
 	  offsetof(struct paging_settings, page_size) },
-	{ "page-token", 0, "TOKEN", "Go on from where an earlier run stopped", option_text,
+	{ "page-token", 0, "TOKEN", "Go on from where an earlier run stopped", option_page_token,
 	  offsetof(struct paging_settings, token) },
 	{ "max-profiles", 0, "N", "Stop after this many profiles (0: no limit)", option_number,
 	  offsetof(struct paging_settings, max_profiles) },

@@ -92,7 +92,7 @@ static void log_answer(struct delivery *delivery, enum verdict verdict, const st
 	char status[32] = "";
 
 	if (answer->status)
-		snprintf(status, sizeof(status), "HTTP %ld ", answer->status);
+		snprintf(status, sizeof(status), "HTTP %ld%s", answer->status, *answer->text ? " " : "");
 	if (verdict == VERDICT_RETRY && !delivery->failing)
 		log_warning("cannot push to %s: %s%s; profiles wait in the store", delivery->name, status,
 		            answer->text);

@@ -146,6 +146,7 @@ void http_post(struct http_client *client, const struct buffer *body, struct htt
 		snprintf(ret->text, sizeof(ret->text), "%s",
 		         *client->failure ? client->failure : curl_easy_strerror(code));
 	}
+	ret->text[strcspn(ret->text, "\r\n")] = 0;
 	curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &retry_seconds);
 	ret->retry_after_ns =
 		min(max(retry_seconds, (curl_off_t)0), (curl_off_t)(DAY_NS / SECOND_NS)) * SECOND_NS;

@@ -18,7 +18,7 @@ void http_client_free(struct http_client *client);
 struct http_answer {
 	long status; /* 0 if there was no answer */
 	int64_t retry_after_ns;
-	char text[256]; /* the start of the body, or why there was no answer */
+	char text[256]; /* the first line of the body, or why there was no answer */
 };
 
 void http_post(struct http_client *client, const struct buffer *body, struct http_answer *ret);

@@ -36,7 +36,10 @@ struct store_writer {
 	struct store_counts counts;
 };
 
-/* How often the write-ahead log is folded into the database. */
+/*
+ * How often the write-ahead log is folded into the database. The size limit allows twice this for the
+ * log, and once for space that is reserved ahead.
+ */
 static uint64_t log_bytes(const struct store_writer *writer)
 {
 	return min(writer->settings.max_bytes / 16, MAX_LOG_BYTES);
@@ -112,16 +115,20 @@ static int append_making_room(struct store_writer *writer, const struct profile_
 {
 	struct database *db = &writer->db;
 	struct error other;
-	int r = open_segment_append(&writer->segment, db, batch, err);
+	int r = retention_reserve(db, log_bytes(writer), err)
+	                ?: open_segment_append(&writer->segment, db, batch, err);
 
 	if (r != -ENOSPC)
 		return r;
-	log_warning_once("%s, as old profiles are removed early meanwhile", err->message);
+	log_warning_once("%s; until then, new profiles replace the oldest", err->message);
+	open_segment_done(&writer->segment);
+
 	/* Once the log has been folded in, it is written again from its start and needs no new space. */
 	database_script(db, "PRAGMA wal_checkpoint(RESTART)", NULL);
 	count_expired(writer, retention_make_room(db, log_bytes(writer), &other), &other);
 	database_script(db, "PRAGMA wal_checkpoint(RESTART)", NULL);
-	return open_segment_append(&writer->segment, db, batch, err);
+	return retention_reserve(db, log_bytes(writer), err)
+	               ?: open_segment_append(&writer->segment, db, batch, err);
 }
 
 static void commit_batch(struct store_writer *writer, struct profile_batch *batch)
@@ -145,7 +152,7 @@ static void commit_batch(struct store_writer *writer, struct profile_batch *batc
 static void apply_retention(struct store_writer *writer)
 {
 	int64_t cutoff_ns = wall_clock_ns() - writer->settings.max_age_ns, segment = 0;
-	uint64_t database_bytes = writer->settings.max_bytes - 2 * log_bytes(writer) - LOG_INDEX_BYTES;
+	uint64_t database_bytes = writer->settings.max_bytes - 3 * log_bytes(writer) - LOG_INDEX_BYTES;
 	struct error err;
 
 	while (count_expired(writer, retention_by_age(&writer->db, cutoff_ns, &segment, &err), &err))
