@@ -81,7 +81,7 @@ int command_serve(int argc, char **argv)
 		.usage = "Usage: everprof serve [OPTIONS] [FILE...]\n\n"
 			 "Shows pprof files, merged, or a store as a web page, and prints its address. "
 			 "Without\n"
-			 "either it shows " DEFAULT_FILE " if there is one, or else " DEFAULT_STORE_DIR ".\n",
+			 "either it shows " DEFAULT_FILE " if there is one, or else " DEFAULT_STORE_DIR ".",
 		.groups = groups,
 		.group_count = COUNT_OF(groups),
 		.takes_operands = true,

@@ -17,7 +17,7 @@ int command_url(int argc, char **argv)
 		.name = "url",
 		.usage = "Usage: everprof url [OPTIONS]\n\n"
 			 "Prints the address of the running agent's page, and the ssh command that reaches "
-			 "it.\n",
+			 "it.",
 		.groups = groups,
 		.group_count = COUNT_OF(groups),
 	};

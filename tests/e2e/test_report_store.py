@@ -24,7 +24,15 @@ def store(build, tmp_path_factory):
         with running(program, 10**9, percent, env=os.environ | {"OTEL_SERVICE_NAME": "api"}) as service:
             options = "--store", store, "--listen", "none", "--interval", "250ms", "-F", 997
             with running(
-                EVERPROF, "agent", *options, "--label", f"release={release}", "-p", service.pid
+                EVERPROF,
+                "agent",
+                "--listen",
+                "none",
+                *options,
+                "--label",
+                f"release={release}",
+                "-p",
+                service.pid,
             ) as agent:
                 wait_until(lambda release=release: count_profiles(store, release) >= INTERVALS)
                 agent.terminate()

@@ -176,7 +176,7 @@ def test_go_tool_pprof_opens_every_export(toolchain, build, tmp_path):
 
     with running("sh", "-c", f"while :; do {program}; done") as loop:
         options = "--pid", loop.pid, "--store", store, "--interval", "1s", "--listen", "none", "-F", "499"
-        with running(EVERPROF, "agent", *options, stderr=subprocess.DEVNULL) as agent:
+        with running(EVERPROF, "agent", "--listen", "none", *options, stderr=subprocess.DEVNULL) as agent:
             wait_until(stored)
             agent.send_signal(signal.SIGTERM)
             assert agent.wait(30) == 0

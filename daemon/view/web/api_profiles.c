@@ -91,7 +91,9 @@ static int reply_with_sum(const struct store_query *query, const struct selectio
 {
 	scoped(profile_free) struct profile *profile = NULL;
 	scoped_value(labels_done) struct labels common = { 0 };
-	int r = store_aggregate(query->reader, selection, NULL, &profile, err);
+	const char *keep = request_text(query->request, "keep");
+	int r = store_aggregate(query->reader, selection, &(struct kept_labels){ &keep, keep ? 1 : 0 },
+	                        &profile, err);
 
 	if (r == 0)
 		r = find_common_labels(query->reader, selection, &common, err);

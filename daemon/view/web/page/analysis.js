@@ -1,6 +1,6 @@
 // A profile or a comparison, grouped by function, class or line, with all that is computed from it.
 
-import { changeColor, frameColor } from "./colors.js";
+import { changeColor, frameColor, neutralColor } from "./colors.js";
 import { element, span, swatch } from "./dom.js";
 import { formatChange, formatShare, formatValue } from "./format.js";
 import { Stacks } from "./stacks.js";
@@ -12,6 +12,7 @@ import { ALL, treeAround, wholeTree } from "./tree.js";
  * @typedef {object} Subject
  * @property {import("./stacks.js").Side} side
  * @property {import("./stacks.js").Side} [base]
+ * @property {string} [serviceKey] a label whose values become the roots of the stacks
  * @property {string} unit
  * @property {number} sampleCount 0 if the profile does not say
  */
@@ -29,7 +30,7 @@ export class Analysis {
    */
   constructor(subject, by) {
     this.subject = subject;
-    this.stacks = new Stacks(by, subject.side, subject.base);
+    this.stacks = new Stacks(by, subject);
     this.rows = this.stacks.totals();
   }
 
@@ -52,6 +53,7 @@ export class Analysis {
       return [
         legendEntry(changeColor(2, 1), "Less than before"),
         legendEntry(changeColor(1, 2), "More than before"),
+        legendEntry(neutralColor(), "Within 5%, or within sampling error"),
       ];
     /** @type {Map<string, number>} */
     const shares = new Map();
@@ -62,6 +64,24 @@ export class Analysis {
     return [...shares]
       .sort((a, b) => b[1] - a[1])
       .map(([category, share]) => legendEntry(frameColor(category), `${category} ${formatShare(share)}`));
+  }
+
+  /**
+   * Whether sampling alone would make the sides differ by this much, more than 1 time in 20.
+   * @param {import("./stacks.js").Amount} amount
+   */
+  #isChance({ value, base }) {
+    const { sampleCount, base: before } = this.subject;
+    const valuePerSample = sampleCount && this.stacks.total.value / sampleCount;
+    return (value - base) ** 2 < 1.96 ** 2 * valuePerSample * (value + base * (before?.scale ?? 1));
+  }
+
+  /** @param {TreeNode} node */
+  color(node) {
+    const frame = this.stacks.table.frames[node.frame];
+    if (this.stacks.compared)
+      return this.#isChance(node) ? neutralColor() : changeColor(node.base, node.value);
+    return frame ? frameColor(frame.category, frame.name) : neutralColor();
   }
 
   /** @param {number} value */
@@ -82,7 +102,10 @@ export class Analysis {
       ? [
           ["Before", formatValue(node.base, unit)],
           ["After", formatValue(node.value, unit)],
-          ["Change", formatChange(node.base, node.value)],
+          [
+            "Change",
+            formatChange(node.base, node.value) + (this.#isChance(node) ? ", within sampling error" : ""),
+          ],
         ]
       : [["Total", this.#amountText(node.value)]];
     if (frame && node.direction > 0 && !this.stacks.compared)

@@ -1,14 +1,14 @@
 // Starts the page, and brings it up to date whenever the state changes.
 
 import { Controls } from "./controls.js";
-import { byId, element, fill, saveFile } from "./dom.js";
+import { byId, element, fill, saveFile, showTitle } from "./dom.js";
 import { Explorer } from "./explorer.js";
 import { FileSource } from "./file_source.js";
 import { listenForKeys } from "./keys.js";
 import { WindowPicker } from "./picker.js";
 import { findColumn } from "./profile.js";
 import { selectionsOf } from "./selection.js";
-import { currentState, onStateChange } from "./state.js";
+import { currentState, onStateChange, selectionKey } from "./state.js";
 import { StoreSource } from "./store_source.js";
 import { comparedSubject, singleSubject } from "./subject.js";
 import { followTheme } from "./theme.js";
@@ -17,6 +17,8 @@ import { followTheme } from "./theme.js";
 
 /** @type {{title: string, served: boolean, profile?: import("./profile.js").Profile}} */
 const embedded = JSON.parse(byId("data").textContent ?? "");
+
+showTitle(embedded.title);
 
 const picker = new WindowPicker();
 const explorer = new Explorer();
@@ -48,7 +50,11 @@ async function loadProfile(state, signal) {
     ? comparedSubject(after, before, column, state.normalize)
     : singleSubject(after, column);
   fill(byId("summary"), ...summary);
-  explorer.show(subject);
+  const services = [after, before].flatMap((side) =>
+    side?.profile.labelSets.map((labels) => labels[source.serviceKey]),
+  );
+  const hasSeveral = !state.service && new Set(services.filter(Boolean)).size > 1;
+  explorer.show({ ...subject, serviceKey: hasSeveral ? source.serviceKey : undefined });
   explorer.update(currentState());
 }
 
@@ -73,7 +79,7 @@ async function load(state) {
 
 function update() {
   const state = currentState();
-  const key = JSON.stringify({ ...state, view: "", by: "", sort: "", search: "", selected: "", zoom: [] });
+  const key = selectionKey(state);
   picker.draw();
   if (key === loadedKey) return explorer.update(state);
   loadedKey = key;
@@ -97,8 +103,6 @@ function refresh() {
 }
 
 document.body.className = embedded.profile ? "file" : "store";
-document.title = embedded.title ? `${embedded.title} · everprof` : "everprof";
-fill(byId("title"), embedded.title);
 fill(byId("download"), source.download ? "Download pprof" : "Download stacks");
 byId("download").onclick = download;
 byId("refresh").onclick = refresh;

@@ -10,6 +10,7 @@ const CATEGORIES = new Map([
   ["JavaScript", [78, 58]],
   ["Julia", [280, 55]],
   ["Rust", [335, 62]],
+  ["Service", [215, 22]],
   ["JIT", [158, 50]],
   ["Interpreted", [248, 65]],
 ]);
@@ -17,18 +18,22 @@ const CATEGORIES = new Map([
 export const isDark = () => document.documentElement.dataset.theme === "dark";
 
 /**
+ * Frames are lighter than their text in both themes.
  * @param {number} hue
  * @param {number} saturation
- * @param {number} strength from 0, near the background, to 1
+ * @param {number} strength from 0 to 1
  */
 function tint(hue, saturation, strength) {
   return isDark()
-    ? `hsl(${hue} ${saturation * 0.7}% ${20 + 22 * strength}%)`
+    ? `hsl(${hue} ${saturation * 0.72}% ${70 - 14 * strength}%)`
     : `hsl(${hue} ${saturation}% ${92 - 28 * strength}%)`;
 }
 
-/** A frame that a search did not find, or that is no function. */
-export const mutedColor = () => tint(220, 10, 0.1);
+/** A frame that is no function, or has not changed. */
+export const neutralColor = () => tint(220, 10, 0.1);
+
+/** A frame that a search did not find. */
+export const dimmedColor = () => (isDark() ? "hsl(220 8% 38%)" : "hsl(220 10% 92%)");
 
 /**
  * The category gives the hue. The name varies it a little, to set neighbours apart.
@@ -50,12 +55,14 @@ export function frameColor(category, name = "") {
 export function changeColor(before, after) {
   const change = (after - before) / Math.max(Math.abs(before), Math.abs(after)) || 0;
   const strength = Math.min(1, 2 * Math.abs(change));
-  return strength < 0.1 ? mutedColor() : tint(change > 0 ? 2 : 212, 30 + 55 * strength, 0.1 + 0.8 * strength);
+  return strength < 0.1
+    ? neutralColor()
+    : tint(change > 0 ? 2 : 212, 30 + 55 * strength, 0.1 + 0.8 * strength);
 }
 
 /** @param {number} heat from 0 to 1 */
 export function heatColor(heat) {
-  if (!(heat > 0)) return tint(220, 10, -0.15);
+  if (!(heat > 0)) return isDark() ? "hsl(220 12% 14%)" : "hsl(220 10% 96%)";
   return isDark()
     ? `hsl(${8 + 30 * heat} 85% ${16 + 44 * heat}%)`
     : `hsl(${42 - 36 * heat} 88% ${86 - 38 * heat}%)`;

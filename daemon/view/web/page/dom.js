@@ -78,6 +78,12 @@ export function setOptions(select, options, value) {
   select.value = value;
 }
 
+/** @param {string} title */
+export function showTitle(title) {
+  document.title = title ? `${title} · everprof` : "everprof";
+  fill(byId("title"), title);
+}
+
 /** @param {string} name of a custom property in the style sheet, without the dashes */
 export function themeValue(name) {
   return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();

@@ -1,7 +1,7 @@
 // The lower part of the page: one profile or comparison, as a table and flame graphs that are linked.
 
 import { Analysis } from "./analysis.js";
-import { changeColor, frameColor, mutedColor } from "./colors.js";
+import { dimmedColor } from "./colors.js";
 import { byId, fill } from "./dom.js";
 import { FlameGraph } from "./flame.js";
 import { formatChange, formatCount, formatShare, plural } from "./format.js";
@@ -35,6 +35,7 @@ export class Explorer {
     this.#by.onchange = () => changeState({ by: this.#by.value, zoom: [], selected: "" });
     for (const button of byId("views").querySelectorAll("button"))
       button.onclick = () => changeState({ view: button.value, zoom: [] });
+    byId("table-toggle").onclick = () => changeState({ table: currentState().table ? "" : "hidden" });
     byId("reset").onclick = () => changeState({ zoom: [], selected: "" });
   }
 
@@ -61,6 +62,8 @@ export class Explorer {
     this.#by.value = state.by;
     for (const button of byId("views").querySelectorAll("button"))
       button.ariaPressed = `${button.value === state.view}`;
+    byId("table-toggle").ariaPressed = `${!state.table}`;
+    byId("table-pane").hidden = Boolean(state.table);
     byId("reset").hidden = state.zoom.length === 0;
     if (!this.#subject) return;
 
@@ -94,17 +97,14 @@ export class Explorer {
    * @param {boolean[] | undefined} found
    */
   #showGraphs(analysis, state, selected, found) {
-    const { compared, table, total } = analysis.stacks;
+    const { compared, total } = analysis.stacks;
     const look = {
       selected,
       describe: (/** @type {TreeNode} */ node) => analysis.describe(node),
       note: (/** @type {TreeNode} */ { base, value }) =>
         compared ? formatChange(base, value) : formatShare(value / total.value),
-      color: (/** @type {TreeNode} */ { frame, name, base, value }) => {
-        if (found && !found[frame]) return mutedColor();
-        if (compared) return changeColor(base, value);
-        return frame === ALL ? mutedColor() : frameColor(table.frames[frame].category, name);
-      },
+      color: (/** @type {TreeNode} */ node) =>
+        found && !found[node.frame] ? dimmedColor() : analysis.color(node),
     };
     const centre = state.view === "callers" ? (selected ?? ALL) : ALL;
     byId("graphs").classList.toggle("split", centre !== ALL);
@@ -115,9 +115,8 @@ export class Explorer {
 
   /** @param {TreeNode} node */
   #pick(node) {
-    const names = node.path().map(({ name }) => name);
-    const zoom = currentState().view === "callers" ? [] : names.slice(1);
-    changeState({ zoom, selected: node.frame === ALL ? "" : node.name });
+    const ids = node.path().map(({ id }) => id);
+    changeState({ zoom: currentState().view === "callers" ? [] : ids.slice(1), selected: node.id });
   }
 
   #sayHidden() {

@@ -1,7 +1,7 @@
 // One profile that came with the page, which selects from it by itself.
 
 import { getFile, rangeParameters } from "./api.js";
-import { byId, fill } from "./dom.js";
+import { byId, fill, showTitle } from "./dom.js";
 import { formatOffsets, formatRange, formatValue } from "./format.js";
 import { HeatMap } from "./heatmap.js";
 import { findColumn, labelPairs, selectValues } from "./profile.js";
@@ -24,7 +24,21 @@ export class FileSource {
     this.picker = picker;
     this.profile = profile;
     this.serviceKey = profile.labelSets.some((labels) => labels.service_name) ? "service_name" : "comm";
+    if (!isServed) this.#titleByProgram();
     this.download = isServed ? (/** @type {Selection} */ selection) => this.#download(selection) : undefined;
+  }
+
+  /** The name that the busiest program ran under says more than its binary's, which is the title otherwise. */
+  #titleByProgram() {
+    const { labelSets, samples } = this.profile;
+    /** @type {Map<string, number>} */
+    const totals = new Map();
+    selectValues(this.profile, this.profile.defaultSampleType).forEach((value, sample) => {
+      const name = labelSets[samples.labelSet[sample]][this.serviceKey];
+      if (name) totals.set(name, (totals.get(name) ?? 0) + value);
+    });
+    const [busiest, ...others] = [...totals].sort((a, b) => b[1] - a[1]);
+    if (busiest) showTitle(busiest[0] + (others.length > 0 ? ` and ${others.length} more` : ""));
   }
 
   async prepare() {}

@@ -132,8 +132,8 @@ export class FlameGraph {
     const scene = this.#scene;
     if (!scene) return;
     const { context, height } = clearCanvas(this.#canvas);
-    const ink = themeValue("text");
-    context.strokeStyle = ink;
+    const ink = themeValue("frame-text");
+    context.strokeStyle = themeValue("text");
     this.#rows.forEach((row, depth) => {
       const top = this.#rowTop(depth);
       if (top < -ROW_HEIGHT || top > height) return;
@@ -163,7 +163,7 @@ export class FlameGraph {
     const noteAt = context.measureText(name).width + 3 * PADDING;
     if (noteAt + context.measureText(note).width + PADDING > width) return;
     context.save();
-    context.globalAlpha *= 0.62;
+    context.globalAlpha *= 0.68;
     context.fillText(note, x + noteAt, top + ROW_HEIGHT / 2);
     context.restore();
   }

@@ -5,7 +5,6 @@
 /** @type {Scale} */
 const TIME = [
   [3600e9, " h"],
-  [60e9, " min"],
   [1e9, " s"],
   [1e6, " ms"],
   [1e3, " µs"],
@@ -50,9 +49,18 @@ export function formatValue(value, unit) {
   return threeDigits(amount / size) + suffix;
 }
 
-/** @type {(milliseconds: number) => string} */
-export const formatDuration = (milliseconds) =>
-  formatValue(milliseconds, "milliseconds").replace(/\.0+ /, " ");
+/** @param {number} milliseconds */
+export function formatDuration(milliseconds) {
+  if (milliseconds < 1000) return `${Math.round(milliseconds)} ms`;
+  if (milliseconds < 59_950) return `${Number((milliseconds / 1000).toPrecision(3))} s`;
+  const seconds = Math.round(milliseconds / 1000);
+  const minutes = Math.round(seconds / 60);
+  const parts =
+    seconds < 3600
+      ? [`${Math.floor(seconds / 60)} min`, `${seconds % 60} s`]
+      : [`${Math.floor(minutes / 60)} h`, `${minutes % 60} min`];
+  return parts.filter((part) => !part.startsWith("0")).join(" ");
+}
 
 /** @param {number} share from 0 to 1 */
 export function formatShare(share) {
@@ -70,8 +78,10 @@ export function formatChange(before, after) {
   return `${percent > 0 ? "+" : "−"}${Math.abs(percent).toFixed(Math.abs(percent) < 10 ? 1 : 0)}%`;
 }
 
-/** @type {(cores: number) => string} */
-export const formatCores = (cores) => (cores > 0 && cores < 0.005 ? "<0.01" : threeDigits(cores));
+/** @param {number} cores */
+export function formatCores(cores) {
+  return cores >= 0.1 ? threeDigits(cores) : cores >= 0.0005 || cores === 0 ? cores.toFixed(3) : "<0.001";
+}
 
 /** @type {(number: number) => string} */
 const twoDigits = (number) => String(number).padStart(2, "0");

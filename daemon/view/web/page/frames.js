@@ -2,7 +2,17 @@
 
 import { baseName } from "./format.js";
 
-/** @typedef {{name: string, file: string, object: string, category: string}} Frame */
+/**
+ * @typedef {object} Frame
+ * @property {string} id the name, marked if it is the kernel's or a service's: the kernel has a memset too
+ * @property {string} name
+ * @property {string} file empty if unknown, or if the frames of this name differ in it
+ * @property {string} object likewise
+ * @property {string} category
+ */
+
+/** The category of a frame that is no code, but holds the stacks of one service or program. */
+export const SERVICE = "Service";
 
 const KERNEL = 1;
 const JIT = 2;
@@ -48,16 +58,28 @@ export class FrameTable {
     this.by = by;
   }
 
-  /** @param {string} name */
-  find(name) {
-    return this.#numbers.get(name);
+  /** @param {string} id */
+  find(id) {
+    return this.#numbers.get(id);
   }
 
-  /** @param {Frame} frame */
-  #numberOf(frame) {
-    let number = this.#numbers.get(frame.name);
-    if (number === undefined) this.#numbers.set(frame.name, (number = this.frames.push(frame) - 1));
+  /** @param {Omit<Frame, "id">} frame */
+  #numberOf({ name, file, object, category }) {
+    const id = category === "Kernel" || category === SERVICE ? `${name} [${category}]` : name;
+    const number = this.#numbers.get(id);
+    if (number === undefined) {
+      this.#numbers.set(id, this.frames.length);
+      return this.frames.push({ id, name, file, object, category }) - 1;
+    }
+    const known = this.frames[number];
+    if (known.file !== file) known.file = "";
+    if (known.object !== object) known.object = "";
     return number;
+  }
+
+  /** @param {string} name */
+  service(name) {
+    return this.#numberOf({ name: name || "[unknown]", file: "", object: "", category: SERVICE });
   }
 
   /** The frame of samples that have no stack. */

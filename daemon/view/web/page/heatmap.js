@@ -109,7 +109,9 @@ export class HeatMap {
    */
   #drawAxes(context, bottom) {
     context.fillStyle = themeValue("muted");
-    const every = Math.ceil(roundTime((this.columnMs * LABEL_SPACING) / this.#size.width) / this.columnMs);
+    const least = Math.ceil(LABEL_SPACING / this.#size.width);
+    const round = ROUND_TIMES.find((time) => time >= least * this.columnMs && time % this.columnMs === 0);
+    const every = round ? round / this.columnMs : least;
     for (let column = 0; column < this.#columnCount; column += every)
       context.fillText(
         formatDuration(column * this.columnMs),

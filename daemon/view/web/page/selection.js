@@ -10,6 +10,7 @@ import { parseRange } from "./state.js";
  * @property {string[]} matches
  * @property {import("./state.js").Range | undefined} window
  * @property {string} snapshot
+ * @property {boolean} [lastsWindow] its duration is all the profiled time in the window, even if it ran less
  */
 
 /**
@@ -52,7 +53,10 @@ export function selectionsOf(state, serviceKey) {
   const shown = { matches, window: parseRange(state.window), snapshot: state.snapshot };
   const baseWindow = parseRange(state.baseWindow);
   if (state.compare === "window" && baseWindow)
-    return { shown, base: { matches, window: baseWindow, snapshot: "" } };
+    return {
+      shown: { ...shown, lastsWindow: true },
+      base: { matches, window: baseWindow, snapshot: "", lastsWindow: true },
+    };
   if (state.compare !== "label" || !state.baseMatch) return { shown };
 
   const { key, value } = parseMatch(state.baseMatch);

@@ -1,6 +1,6 @@
 // The distinct stacks of a profile, or of two that are compared, in flat arrays that are quick to scan.
 
-import { FrameTable } from "./frames.js";
+import { FrameTable, SERVICE } from "./frames.js";
 
 /** Stands before and after each stack. */
 export const END = -1;
@@ -14,12 +14,20 @@ export const END = -1;
 
 /** @typedef {{value: number, base: number}} Amount `base` is 0 unless there is a comparison */
 
-/** @param {Side} side */
-function valuesByStack({ profile, values, scale }) {
+/**
+ * Lists of the selected samples, one for each stack: `first[stack]`, then `next[sample]` until END.
+ * @param {Side} side
+ */
+function samplesByStack({ profile, values }) {
   const { stack } = profile.samples;
-  const sums = new Float64Array(stack.reduce((most, number) => Math.max(most, number), 0) + 1);
-  values.forEach((value, sample) => (sums[stack[sample]] += value * scale));
-  return sums;
+  const first = new Int32Array(stack.reduce((most, number) => Math.max(most, number), 0) + 1).fill(END);
+  const next = new Int32Array(stack.length);
+  for (let sample = 0; sample < stack.length; sample++) {
+    if (values[sample] === 0) continue;
+    next[sample] = first[stack[sample]];
+    first[stack[sample]] = sample;
+  }
+  return { first, next };
 }
 
 export class Stacks {
@@ -37,15 +45,14 @@ export class Stacks {
 
   /**
    * @param {string} by
-   * @param {Side} side
-   * @param {Side} [base]
+   * @param {import("./analysis.js").Subject} subject
    */
-  constructor(by, side, base) {
+  constructor(by, { side, base, serviceKey }) {
     this.table = new FrameTable(by);
     this.compared = Boolean(base);
     this.total = { value: 0, base: 0 };
-    this.#addSide(side, false);
-    if (base) this.#addSide(base, true);
+    this.#addSide(side, false, serviceKey);
+    if (base) this.#addSide(base, true, serviceKey);
   }
 
   get count() {
@@ -55,42 +62,53 @@ export class Stacks {
   /**
    * @param {Side} side
    * @param {boolean} isBase
+   * @param {string} [serviceKey]
    */
-  #addSide(side, isBase) {
-    const { profile } = side;
+  #addSide(side, isBase, serviceKey) {
+    const { profile, values, scale } = side;
     const encoded = profile.stacks;
-    const sums = valuesByStack(side);
+    const { first, next } = samplesByStack(side);
     const expanded = profile.locations.map((location) => this.table.add(profile, location));
+    const roots = profile.labelSets.map((labels) =>
+      serviceKey ? this.table.service(labels[serviceKey]) : END,
+    );
+    const noStack = [[this.table.noStack()]];
     /** @type {number[][]} */
     const path = [];
-    for (let at = 0, stack = 0; at < encoded.length; stack++) {
+    for (let at = 0, stack = 0; stack < first.length; stack++) {
       let depth = encoded[at++];
       for (let added = encoded[at++]; added > 0; added--) path[depth++] = expanded[encoded[at++]];
-      if (!sums[stack]) continue;
-      if (depth > 0) this.#appendFrames(path, depth);
-      else this.#appendFrames([[this.table.noStack()]], 1);
-      this.values.push(isBase ? 0 : sums[stack]);
-      this.baseValues.push(isBase ? sums[stack] : 0);
-      this.total[isBase ? "base" : "value"] += sums[stack];
+      // Neighbouring samples with one root add up. Others repeat the stack, which only takes room.
+      for (let sample = first[stack], lastRoot; sample !== END; sample = next[sample]) {
+        const root = roots[profile.samples.labelSet[sample]];
+        if (root !== lastRoot) this.#appendStack(root, depth ? path : noStack, depth || 1);
+        lastRoot = root;
+        (isBase ? this.baseValues : this.values)[this.count - 1] += values[sample] * scale;
+        this.total[isBase ? "base" : "value"] += values[sample] * scale;
+      }
     }
   }
 
   /**
+   * @param {number} root a frame that comes before the path, or END
    * @param {number[][]} path
    * @param {number} depth how much of the path counts
    */
-  #appendFrames(path, depth) {
+  #appendStack(root, path, depth) {
     const joinsRepeats = this.table.by === "class";
     let end = this.starts[this.count];
+    this.#reserve(end + 1);
+    if (root !== END) this.frames[end++] = root;
     for (let level = 0; level < depth; level++) {
       const frames = path[level];
       this.#reserve(end + frames.length + 1);
       for (let at = 0; at < frames.length; at++)
         if (!joinsRepeats || frames[at] !== this.frames[end - 1]) this.frames[end++] = frames[at];
     }
-    this.#reserve(end + 1);
     this.frames[end] = END;
     this.starts.push(end + 1);
+    this.values.push(0);
+    this.baseValues.push(0);
   }
 
   /** @param {number} size */
@@ -102,7 +120,7 @@ export class Stacks {
   }
 
   /**
-   * Self and total for each frame that occurs. A recursive function counts once in a stack.
+   * Self and total for each frame of code that occurs. A recursive function counts once in a stack.
    * @returns {{frame: number, self: Amount, total: Amount}[]}
    */
   totals() {
@@ -123,7 +141,7 @@ export class Stacks {
       baseSelf[frame] += baseValues[stack];
     }
     return [...lastSeenIn.keys()]
-      .filter((frame) => lastSeenIn[frame] >= 0)
+      .filter((frame) => lastSeenIn[frame] >= 0 && this.table.frames[frame].category !== SERVICE)
       .map((frame) => ({
         frame,
         self: { value: self[frame], base: baseSelf[frame] },
@@ -148,9 +166,13 @@ export class Stacks {
   /** The folded format: a line for each stack, with its names and its value. */
   folded() {
     const names = this.table.frames.map(({ name }) => name.replace(/[;\p{Cc}]/gu, "_"));
-    return this.values.flatMap((value, stack) => {
+    /** @type {Map<string, number>} */
+    const sums = new Map();
+    this.values.forEach((value, stack) => {
       const frames = [...this.frames.subarray(this.starts[stack], this.starts[stack + 1] - 1)];
-      return value ? [`${frames.map((frame) => names[frame]).join(";")} ${value}\n`] : [];
+      const text = frames.map((frame) => names[frame]).join(";");
+      if (value) sums.set(text, (sums.get(text) ?? 0) + value);
     });
+    return [...sums].map(([text, value]) => `${text} ${value}\n`);
   }
 }

@@ -1,7 +1,7 @@
 // The whole view, kept in the address's fragment: a link reproduces it, and Back undoes a step.
 
-const DEFAULTS = {
-  // What is selected. Ranges are "FROM..TO" in milliseconds since the epoch, or in a file since its start.
+// Ranges are "FROM..TO" in milliseconds since the epoch, or in a file since its start.
+const SELECTION = {
   type: "",
   sampleType: "",
   range: "", // what the chart spans; also a length that ends now, such as "1h"
@@ -16,10 +16,15 @@ const DEFAULTS = {
   baseWindow: "",
   baseMatch: "",
   normalize: "duration",
+};
+
+const DEFAULTS = {
+  ...SELECTION,
 
   // How it is shown.
   view: "flame",
   by: "function",
+  table: "", // or "hidden"
   sort: "",
   search: "",
   selected: "",
@@ -55,6 +60,14 @@ export function changeState(changes, { replace = false } = {}) {
   const unchanged = `${fragment}` === location.hash.slice(1);
   history[replace || unchanged ? "replaceState" : "pushState"](null, "", `#${fragment}`);
   for (const listener of listeners) listener();
+}
+
+/**
+ * Differs between two states if they need different samples.
+ * @param {State} state
+ */
+export function selectionKey(state) {
+  return JSON.stringify(state, Object.keys(SELECTION));
 }
 
 /** @param {() => void} listener */

@@ -2,7 +2,7 @@
 
 import { ApiError, getFile, getJson, rangeParameters } from "./api.js";
 import { Chart } from "./chart.js";
-import { byId, fill, setOptions, span, swatch } from "./dom.js";
+import { byId, fill, setOptions, showTitle, span, swatch } from "./dom.js";
 import { formatRange, usageOf } from "./format.js";
 import { selectValues } from "./profile.js";
 import { fitSteps, RANGES } from "./ranges.js";
@@ -55,7 +55,7 @@ export class StoreSource {
   async prepare(state, signal) {
     if (this.#isStale) this.status = await getJson("status", {}, signal);
     const { host, types } = this.status;
-    fill(byId("title"), host);
+    showTitle(host);
     if (types.length === 0) {
       setTimeout(() => signal.aborted || byId("refresh").click(), RETRY_MS);
       throw new Error("the store has no profiles yet; they appear here when the agent's first interval ends");
@@ -164,7 +164,7 @@ export class StoreSource {
    */
   #request({ matches, window, snapshot }) {
     if (snapshot) return [`profiles/${encodeURIComponent(snapshot)}`, { match: matches }];
-    return ["aggregate", this.#parameters(matches, window)];
+    return ["aggregate", { ...this.#parameters(matches, window), keep: this.serviceKey }];
   }
 
   /**
@@ -181,7 +181,12 @@ export class StoreSource {
     });
     const { startMs, durationMs } = profile;
     const when = formatRange(startMs, startMs + durationMs);
-    return { profile, values: (column) => selectValues(profile, column), durationMs, when };
+    const values = (/** @type {number} */ column) => selectValues(profile, column);
+    if (!selection.lastsWindow || selection.snapshot) return { profile, values, durationMs, when };
+
+    /** @type {Totals} */
+    const { all } = await getJson("totals", this.#parameters([], selection.window), signal);
+    return { profile, values, durationMs: all.toMs - all.fromMs, when };
   }
 
   /** @param {State} state */

@@ -7,6 +7,9 @@ import { findColumn, sum } from "./profile.js";
 /** @typedef {import("./selection.js").Loaded} Loaded */
 /** @typedef {import("./analysis.js").Subject} Subject */
 
+/** Durations that differ by no more than this fraction are the same. */
+const JITTER = 0.001;
+
 /** @type {(...parts: (string | false | 0)[]) => string} */
 const join = (...parts) => parts.filter(Boolean).join(" · ");
 
@@ -49,9 +52,9 @@ export function comparedSubject(after, before, column, normalize) {
   if (baseTotal === 0)
     throw new Error("there is no sample before; pick another window or value to compare with");
   const ratio = normalize === "total" ? total / baseTotal : after.durationMs / before.durationMs;
-  const scale = normalize !== "none" && Number.isFinite(ratio) && ratio > 0 ? ratio : 1;
-  const scaling =
-    Math.abs(scale - 1) >= 0.005 ? `, scaled ×${scale.toFixed(2)} to the same ${normalize}` : "";
+  const scale =
+    normalize !== "none" && Number.isFinite(ratio) && ratio > 0 && Math.abs(ratio - 1) > JITTER ? ratio : 1;
+  const scaling = scale !== 1 ? `, scaled ×${Number(scale.toPrecision(3))} to the same ${normalize}` : "";
   return {
     subject: { ...subject, base: { profile: before.profile, values, scale } },
     summary: [

@@ -46,15 +46,15 @@ function amountCell({ value, base }, { stacks, unit }) {
  * @param {TableScene} scene
  */
 function tableRow(row, scene) {
-  const { name, file, object, category } = scene.stacks.table.frames[row.frame];
+  const { id, name, file, object, category } = scene.stacks.table.frames[row.frame];
   const isSelected = row.frame === scene.selected;
   const title = [name, file, object].filter(Boolean).join("\n");
   return element(
     "tr",
     {
       className: isSelected ? "selected" : "",
-      onclick: () => changeState({ selected: name }),
-      ondblclick: () => changeState({ selected: name, view: "callers", zoom: [] }),
+      onclick: ({ detail: clicks }) =>
+        changeState(clicks > 1 ? { selected: id, view: "callers", zoom: [] } : { selected: id }),
     },
     amountCell(row.self, scene),
     amountCell(row.total, scene),

@@ -41,6 +41,10 @@ export class TreeNode {
     return this.frame === ALL ? "all" : this.stacks.table.frames[this.frame].name;
   }
 
+  get id() {
+    return this.stacks.table.frames[this.frame]?.id ?? "";
+  }
+
   /**
    * @param {number} stack
    * @param {number} next
@@ -81,14 +85,14 @@ export class TreeNode {
   }
 
   /**
-   * Follows names down for as long as they exist.
-   * @param {string[]} names
+   * Follows frames down for as long as they exist.
+   * @param {string[]} ids
    */
-  descend(names) {
+  descend(ids) {
     /** @type {TreeNode} */
     let node = this;
-    for (const name of names) {
-      const child = node.children.find((candidate) => candidate.name === name);
+    for (const id of ids) {
+      const child = node.children.find((candidate) => candidate.id === id);
       if (!child) break;
       node = child;
     }

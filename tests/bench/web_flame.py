@@ -1,0 +1,84 @@
+"""How long the page takes to draw a large profile, in headless Chromium.
+
+Usage, in tests/: python3 -m bench.web_flame [STACKS [DEPTH]]
+"""
+
+import random
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from support import made_profiles
+from support.browser import chromium
+from support.everprof import everprof
+
+FUNCTIONS = 10_000
+RUNS = 5
+
+# Notes when the frame after the first drawing starts, counted from the start of navigation.
+WATCH_FIRST_DRAWING = """
+    window.drawn = new Promise((resolve) => new MutationObserver(() => {
+        if (document.body?.ariaBusy === "false")
+            requestAnimationFrame(() => setTimeout(() => resolve(performance.now())));
+    }).observe(document, { attributeFilter: ["aria-busy"], subtree: true }));
+"""
+TIME_CHANGE = """
+    const [fragment, done] = arguments, start = performance.now();
+    history.pushState(null, "", fragment);
+    dispatchEvent(new PopStateEvent("popstate"));
+    requestAnimationFrame(() => setTimeout(() => done(performance.now() - start)));
+"""
+CHANGES = {
+    "invert": "#view=inverted",
+    "callers and callees": "#view=callers",
+    "search": "#search=method1",
+    "by line": "#by=line",
+}
+
+
+def distinct_stacks(count, mean_depth):
+    """Walks of a random call graph, in which each function has a few callees and favours the first."""
+    chance = random.Random(1)
+    callees = [chance.sample(range(FUNCTIONS), 4) for _ in range(FUNCTIONS)]
+    names = [
+        f"app::Class{n // 10}::method{n}(int, char const*)@src/class{n // 10}.cc:{n}"
+        for n in range(FUNCTIONS)
+    ]
+    stacks = set()
+    while len(stacks) < count:
+        path = [0]
+        for choice in chance.choices(
+            range(4), (70, 20, 7, 3), k=chance.randint(mean_depth // 2, mean_depth * 3 // 2)
+        ):
+            path.append(callees[path[-1]][choice])
+        stacks.add(tuple(path))
+    return [([names[n] for n in stack], (1, 10**7), {}) for stack in sorted(stacks, key=hash)]
+
+
+def main(count=100_000, mean_depth=30):
+    with tempfile.TemporaryDirectory() as directory, chromium(Path(directory)) as page:
+        profile = made_profiles.write(Path(directory) / "large.pb.gz", distinct_stacks(count, mean_depth))
+        html = profile.with_name("large.html")
+        start = time.monotonic()
+        everprof("report", profile, "-o", html)
+        print(
+            f"{count} stacks: {html.stat().st_size / 1e6:.1f} MB of HTML in {time.monotonic() - start:.2f} s"
+        )
+
+        page.driver.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": WATCH_FIRST_DRAWING})
+        times = {name: [] for name in ("open and draw", *CHANGES)}
+        for _ in range(RUNS):
+            page.open(html.as_uri())
+            times["open and draw"].append(page.driver.execute_async_script("drawn.then(arguments[0])"))
+            for name, fragment in CHANGES.items():
+                times[name].append(page.driver.execute_async_script(TIME_CHANGE, fragment))
+        for name, runs in times.items():
+            print(
+                f"{name:20} median {statistics.median(runs):5.0f} ms, from {min(runs):.0f} to {max(runs):.0f}"
+            )
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

@@ -1,0 +1,179 @@
+"""The self-contained HTML file, and with it the table and the flame graphs."""
+
+import pytest
+from selenium.webdriver import ActionChains, Keys
+
+from support import made_profiles
+from support.everprof import everprof
+from support.made_profiles import SECOND, START
+from support.web import HOSTILE
+
+STACKS = {
+    "main;serve;Cart::parse@cart.cc:10": 3,
+    "main;serve;Cart::parse@cart.cc:12;copy": 2,
+    "main;serve;Cart::sum@cart.cc:20": 1,
+    "main;walk;walk;walk;copy": 1,
+    "main;walk": 2.999,
+    "main;rare": 0.001,
+}
+
+
+def html_of(profile):
+    everprof("report", profile, "-o", profile.with_suffix(".html"))
+    profile.unlink()
+    return profile.with_suffix(".html").as_uri()
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    return html_of(made_profiles.write_cpu(tmp_path_factory.mktemp("shop") / "shop.pb.gz", STACKS))
+
+
+@pytest.fixture(scope="module")
+def timeline(tmp_path_factory):
+    """100 samples a second: 4 s in load, then 6 s in solve, of which the last 2 s on another thread."""
+    samples = []
+    for tick in range(1000):
+        labels = {"timestamp": START + tick * SECOND // 100, "thread": "first" if tick < 800 else "second"}
+        samples.append(("main;load" if tick < 400 else "main;solve", (1, SECOND // 100), labels))
+    return html_of(made_profiles.write(tmp_path_factory.mktemp("timeline") / "run.pb.gz", samples))
+
+
+def test_the_table_has_self_and_total_and_counts_recursion_once(page, shop):
+    page.open(shop)
+    table = page.table()
+    assert table["Cart::parse"] == ["3.00 s", "30.0%", "5.00 s", "50.0%"]
+    assert table["walk"] == ["3.00 s", "30.0%", "4.00 s", "40.0%"]
+    assert page.text("#summary strong") == "10.0 s cpu"
+    page.click("#table th button", "Total")
+    assert list(page.table())[:3] == ["main", "serve", "Cart::parse"]
+
+
+def test_the_file_makes_no_request_and_may_not(page, shop):
+    page.open(shop)
+    assert page.script("return performance.getEntriesByType('resource').length") == 0
+    assert "default-src 'none'" in page.find("meta[http-equiv]").get_attribute("content")
+    assert "connect-src 'none'" in page.find("meta[http-equiv]").get_attribute("content")
+
+
+def test_grouping_by_class_and_line(page, shop):
+    page.open(shop)
+    page.choose("#by", "class")
+    assert page.table() == {
+        "[app]": ["6.00 s", "60.0%", "10.0 s", "100.0%"],
+        "Cart": ["4.00 s", "40.0%", "6.00 s", "60.0%"],
+    }
+    page.choose("#by", "line")
+    assert page.table()["Cart::parse cart.cc:12"] == ["0", "0.0%", "2.00 s", "20.0%"]
+
+
+def test_a_click_zooms_and_selects_in_the_table_and_back_undoes_it(page, shop):
+    page.open(shop)
+    assert page.hover_frame(2, 0.59)[:3] == ["serve", "Total", "6.00 s · 60.0% ± 1.0"]
+    page.click_frame(2, 0.61)
+    assert page.text("#table .selected .name") == "walk"
+    assert page.hover_frame(3, 0.1)[0] == "walk"
+    assert page.hover_frame(3, 0.3) == []
+    page.driver.back()
+    page.settle()
+    assert page.hover_frame(3, 0.1)[0] == "Cart::parse"
+
+
+def test_the_inverted_graph_starts_at_the_leaves(page, shop):
+    page.open(f"{shop}#view=inverted&zoom=copy")
+    assert [page.hover_frame(2, across)[0] for across in (0.6, 0.7)] == ["Cart::parse", "walk"]
+
+
+def test_callers_and_callees_surround_the_selected_function(page, shop):
+    page.open(shop)
+    page.click("#table td button", "Cart::parse")
+    page.click("#views button", "Callers")
+    assert page.hover_frame(1, 0.9, "#callers")[0] == "serve"
+    assert page.hover_frame(1, 0.3)[0] == "copy"
+    page.click_frame(1, 0.3)
+    assert page.hover_frame(1, 0.9, "#callers")[:3] == ["walk", "Total", "1.00 s · 10.0% ± 0.6"]
+
+
+def test_a_double_click_on_a_row_shows_its_callers(page, shop):
+    page.open(shop)
+    ActionChains(page.driver).double_click(page.find("#table tbody tr")).perform()
+    page.settle()
+    assert page.hover_frame(0, 0.5, "#callers")[0] == page.text("#table tbody .name")
+
+
+def test_what_is_too_narrow_is_announced_and_can_be_found(page, shop):
+    page.open(shop)
+    assert page.text("#narrow").startswith("1 call too narrow")
+    page.press("/", "rare")
+    assert page.table() == {"rare": ["1.00 ms", "<0.1%", "1.00 ms", "<0.1%"]}
+
+
+def test_a_search_dims_the_rest_and_counts_each_stack_once(page, shop):
+    page.open(shop)
+    parse, walk = page.frame_color(3, 0.4), page.frame_color(2, 0.9)
+    page.press("/", "parse|copy")
+    assert page.text("#found") == "2 found, in 60.0% of the total"
+    assert page.frame_color(3, 0.4) == parse
+    assert page.frame_color(2, 0.9) != walk
+    page.press("(")
+    assert page.text("#found").startswith("0 found")
+
+
+def test_the_keyboard_moves_zooms_and_resets(page, shop):
+    page.open(shop)
+    page.press("f", Keys.DOWN, Keys.DOWN, Keys.RIGHT, Keys.ENTER)
+    assert page.driver.current_url.endswith("#selected=walk&zoom=main&zoom=walk")
+    page.press(Keys.ESCAPE, "i")
+    assert page.driver.current_url.endswith("#view=inverted")
+
+
+def test_the_theme_changes_the_graph_too(page, shop):
+    page.open(shop)
+    light = page.frame_color(1, 0.5)
+    page.press("t")
+    dark, background = page.frame_color(1, 0.5), page.find("body").value_of_css_property("background-color")
+    page.press("t")
+    assert sum(dark) < sum(light)
+    assert background != page.find("body").value_of_css_property("background-color")
+
+
+def test_the_heat_map_picks_a_window_and_the_download_is_cut_to_it(page, timeline):
+    page.open(timeline)
+    page.drag_time(0.31, 0.49)
+    assert {name: row[0] for name, row in page.table().items()} == {
+        "load": "1.00 s",
+        "solve": "1.00 s",
+        "main": "0",
+    }
+    assert sorted(page.download().read_text().splitlines()) == [f"main;load {SECOND}", f"main;solve {SECOND}"]
+
+
+def test_label_filters_narrow_the_samples(page, timeline):
+    page.open(timeline)
+    page.press("l", "thread!=first", Keys.ENTER)
+    assert page.table()["solve"][:2] == ["2.00 s", "100.0%"]
+    page.press("thread=~f.*", Keys.ENTER)
+    assert "sample matches" in page.text("#message")
+    page.click(".chip", "thread!=")
+    assert page.table()["solve"][:2] == ["4.00 s", "50.0%"]
+
+
+def test_hostile_names_stay_text(page, tmp_path):
+    names = [HOSTILE, "<!--", "__proto__", "a&amp;b", "\u2028\\"]
+    samples = [
+        ([name], (1, SECOND), {"comm": name, "pid": pid, name: name}) for pid, name in enumerate(names, 1)
+    ]
+    path = made_profiles.write(tmp_path / "a.pb.gz", samples, program=f"/{HOSTILE}", comments=[HOSTILE])
+    page.open(html_of(path))
+    assert set(page.table()) == set(names)
+    assert [page.hover_frame(depth, 0.1)[0] for depth in (1, 2)] == [HOSTILE, HOSTILE]
+    page.click("#services button", HOSTILE[:5])
+    assert list(page.table()) == [HOSTILE]
+    assert page.script("return document.querySelectorAll('img, script').length") == 3
+
+
+def test_a_very_deep_stack_can_be_scrolled_to_its_leaf(page, tmp_path):
+    page.open(html_of(made_profiles.write_cpu(tmp_path / "a.pb.gz", {"down;" * 5000 + "leaf": 1})))
+    page.script("document.querySelector('#flame').scrollTop = 1e9")
+    page.settle()
+    assert page.hover_frame(page.find("#flame").size["height"] / 20 - 1, 0.5)[0] == "leaf"
