@@ -198,6 +198,9 @@ int output_file_open_append(const char *path, struct error *err)
 	if (place.exists && !is_stream(&place) && output_place_is_suspect(&place))
 		return error_set(err, -EACCES, "cannot write %s: it is another user's; choose another path",
 		                 path);
+	if (place.exists && !is_stream(&place) && place.status.st_nlink > 1)
+		return error_set(err, -EMLINK,
+		                 "cannot write %s: it has other hard links; replace it with a copy", path);
 	if (place.exists)
 		return explain(path, open_in_place(&place), err);
 

@@ -116,6 +116,11 @@ def test_bad_input_leaves_an_existing_output_alone(tmp_path):
     assert (tmp_path / "out.svg").read_text() == "earlier"
 
 
+def test_go_tool_pprof_opens_a_recording_that_is_all_but_empty(tmp_path):
+    everprof("record", "-F", "1", "-o", tmp_path / "out.pb.gz", "--", "true")
+    assert go_pprof.top(tmp_path / "out.pb.gz").total == pprof.read(tmp_path / "out.pb.gz").total(column=1)
+
+
 def test_go_tool_pprof_needs_no_binaries(build, tmp_path):
     program = shutil.copy(build("allocating.c"), tmp_path / "program")
     outputs = "-o", "all.pb.gz", "-o", "all.folded", "-o", "each/"

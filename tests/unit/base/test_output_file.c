@@ -172,6 +172,9 @@ static void what_another_user_planted_is_refused(void **state)
 	assert_int_equal(output_file_open_append("link", NULL), -EACCES);
 	assert_int_equal(output_directory_make("folder/new", NULL), -EACCES);
 	assert_int_equal(output_file_check("fifo", NULL), -EACCES);
+	assert_int_equal(link("victim", "hard"), 0);
+	assert_int_equal(output_file_open_append("hard", NULL), -EMLINK);
+	assert_int_equal(put("hard", "replaced", 0), 0);
 	assert_holds("victim", "precious");
 }
 
