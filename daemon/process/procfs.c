@@ -143,7 +143,7 @@ static void adopt_copy_before(struct maps_reader *reader, const struct maps_line
 	struct mapping *last =
 		reader->mappings.count ? &reader->mappings.items[reader->mappings.count - 1] : NULL;
 
-	if (last && !last->file && last->end == line->start && line->offset && reader->image)
+	if (last && !last->file && last->end == line->start && reader->image)
 		last->file = mapped_file_new_copy(reader->image, last->start);
 }
 

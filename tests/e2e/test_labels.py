@@ -49,7 +49,7 @@ def profiles_of(tmp_path):
     return run_agent
 
 
-def busy(profiles, function="work"):
+def busy(profiles, function="toil"):
     return [(labels, profile) for labels, profile in profiles if profile.total(lambda s: function in s.names)]
 
 

@@ -37,12 +37,12 @@ def test_summary_accounts_for_every_sample(life, tmp_path):
 
     assert int(taken[1]) == pprof.read(tmp_path / "profile.pb.gz").total()
     assert re.search(r"Self.*Total", summary)
-    assert re.search(r"% .*\bwork\b", summary)
+    assert re.search(r"% .*\btoil\b", summary)
 
 
 def test_samples_carry_their_labels(life, tmp_path):
     everprof("record", "--label", "run=7", life, "thread", "name", "helper", "burn", 100, cwd=tmp_path)
-    labels = next(s.labels for s in pprof.read(tmp_path / "profile.pb.gz").samples if "work" in s.names)
+    labels = next(s.labels for s in pprof.read(tmp_path / "profile.pb.gz").samples if "toil" in s.names)
 
     assert (labels["comm"], labels["thread"], labels["run"]) == ("life", "helper", "7")
     assert labels["tid"] > 0 and labels["pid"] not in (0, labels["tid"])
@@ -102,7 +102,7 @@ def test_a_signal_ends_the_command_and_writes_the_profile(life, tmp_path, number
         record.stdout.readline()
         record.send_signal(number)
         assert record.wait(30) == -number
-    assert pprof.read(tmp_path / "profile.pb.gz").total(lambda sample: "work" in sample.names) > 50
+    assert pprof.read(tmp_path / "profile.pb.gz").total(lambda sample: "toil" in sample.names) > 50
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -117,13 +117,13 @@ def test_a_signal_ends_the_recording_of_a_pid(life, tmp_path, number):
         record.send_signal(number)
         assert record.wait(30) == 0
         assert target.poll() is None
-    assert pprof.read(tmp_path / "profile.pb.gz").total(lambda sample: "work" in sample.names) > 50
+    assert pprof.read(tmp_path / "profile.pb.gz").total(lambda sample: "toil" in sample.names) > 50
 
 
 def test_a_job_that_is_killed_outright_leaves_its_profile(life, tmp_path):
     with running(EVERPROF, "record", life, "burn", 200, "wait", stdin=subprocess.PIPE, cwd=tmp_path):
         wait_until((tmp_path / "profile.pb.gz").exists)
-    assert pprof.read(tmp_path / "profile.pb.gz").total(lambda sample: "work" in sample.names) > 150
+    assert pprof.read(tmp_path / "profile.pb.gz").total(lambda sample: "toil" in sample.names) > 150
     assert os.listdir(tmp_path) == ["profile.pb.gz"]
 
 

@@ -3,7 +3,7 @@
 #include <time.h>
 
 #ifndef WORK
-#define WORK work /* the build can give the busy function a name of its own */
+#define WORK toil /* the build can give the busy function a name of its own */
 #endif
 
 static inline double thread_cpu_ms(void)

@@ -1,4 +1,4 @@
-"""A FUSE file system with one file, `program`, that everyone can open but everprof, which waits for ever.
+"""A FUSE file system with one file, `program`, that everyone can open but everprof's workers, which hang.
 
 Usage: stalling_fs.py FILE MOUNTPOINT
 """
@@ -43,7 +43,7 @@ while True:
     _, operation, unique, node, _, _, tid = struct.unpack_from("<IIQQIII", request)
     if operation in (FORGET, INTERRUPT, BATCH_FORGET):
         continue
-    if operation == OPEN and Path(f"/proc/{tid}/comm").read_text().startswith("everprof"):
+    if operation == OPEN and Path(f"/proc/{tid}/comm").read_text().startswith("everprof-"):
         continue
     reply = answer(operation, node, request[40:])
     error, reply = (-reply, b"") if isinstance(reply, int) else (0, reply)
