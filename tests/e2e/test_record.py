@@ -40,12 +40,22 @@ def test_summary_accounts_for_every_sample(life, tmp_path):
     assert re.search(r"% .*\btoil\b", summary)
 
 
-def test_samples_carry_their_labels(life, tmp_path):
-    everprof("record", "--label", "run=7", life, "thread", "name", "helper", "burn", 100, cwd=tmp_path)
+@pytest.mark.parametrize("sampler", ["bpf", "perf"])
+def test_samples_carry_their_labels(life, tmp_path, sampler):
+    command = life, "thread", "name", "helper", "burn", 100
+    everprof("record", "--sampler", sampler, "--label", "run=7", *command, cwd=tmp_path)
     labels = next(s.labels for s in pprof.read(tmp_path / "profile.pb.gz").samples if "toil" in s.names)
 
     assert (labels["comm"], labels["thread"], labels["run"]) == ("life", "helper", "7")
     assert labels["tid"] > 0 and labels["pid"] not in (0, labels["tid"])
+
+
+def test_the_plain_sampler_knows_the_names_of_running_threads(life, tmp_path):
+    with running(life, "thread", "name", "helper", "ready", "burn", 60000, stdout=-1) as target:
+        target.stdout.readline()
+        everprof("record", "--sampler", "perf", "-p", target.pid, "-d", "500ms", cwd=tmp_path)
+    samples = [s for s in pprof.read(tmp_path / "profile.pb.gz").samples if "toil" in s.names]
+    assert {(sample.labels["comm"], sample.labels["thread"]) for sample in samples} == {("life", "helper")}
 
 
 def test_a_folder_gets_a_profile_for_each_process(life, tmp_path):
