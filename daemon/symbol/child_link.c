@@ -14,10 +14,14 @@
 #include "base/clock.h"
 #include "base/scope.h"
 
-/* The limits of one question. The first two hold on a busy machine, where the clock says little. */
-#define MAX_CPU_NS (5 * SECOND_NS)
+/*
+ * The limits of one question. On a busy machine the clock says little, so they go by the child's CPU time,
+ * of which it gets more with more memory to fill.
+ */
+#define BASE_CPU_NS (4 * SECOND_NS)
+#define BUDGET_BYTES_PER_CPU_SECOND (64 * MIB)
 #define MAX_STALL_NS (2 * SECOND_NS)
-#define MAX_WALL_NS (30 * SECOND_NS)
+#define MAX_WAIT_PER_CPU_TIME 6
 
 enum {
 	CHECK_EVERY_MS = 250,
@@ -25,8 +29,8 @@ enum {
 };
 
 struct watch {
-	int64_t start_ns, start_cpu_ns;
-	int64_t progress_ns, progress_cpu_ns;
+	int64_t checked_ns, waited_ns, stalled_ns;
+	int64_t start_cpu_ns, cpu_ns;
 };
 
 struct child_link child_link_of(uint64_t memory_budget_bytes, int stop_fd)
@@ -43,21 +47,25 @@ static int64_t child_cpu_ns(const struct child_link *link)
 
 static struct watch watch_start(const struct child_link *link)
 {
-	int64_t now_ns = monotonic_ns(), cpu_ns = child_cpu_ns(link);
+	int64_t cpu_ns = child_cpu_ns(link);
 
-	return (struct watch){ now_ns, cpu_ns, now_ns, cpu_ns };
+	return (struct watch){ monotonic_ns(), .start_cpu_ns = cpu_ns, .cpu_ns = cpu_ns };
 }
 
 static bool watch_expired(struct watch *watch, const struct child_link *link)
 {
 	int64_t now_ns = monotonic_ns(), cpu_ns = child_cpu_ns(link);
+	int64_t extra_seconds = min(link->memory_budget_bytes / BUDGET_BYTES_PER_CPU_SECOND, UINT64_C(600));
+	int64_t max_cpu_ns = BASE_CPU_NS + extra_seconds * SECOND_NS;
+	/* If this thread was frozen or starved, the child probably was too. */
+	int64_t step_ns = min(now_ns - watch->checked_ns, CHECK_EVERY_MS * MILLISECOND_NS);
 
-	if (cpu_ns != watch->progress_cpu_ns) {
-		watch->progress_cpu_ns = cpu_ns;
-		watch->progress_ns = now_ns;
-	}
-	return cpu_ns - watch->start_cpu_ns > MAX_CPU_NS || now_ns - watch->progress_ns > MAX_STALL_NS ||
-	       now_ns - watch->start_ns > MAX_WALL_NS;
+	watch->waited_ns += step_ns;
+	watch->stalled_ns = cpu_ns == watch->cpu_ns ? watch->stalled_ns + step_ns : 0;
+	watch->checked_ns = now_ns;
+	watch->cpu_ns = cpu_ns;
+	return cpu_ns - watch->start_cpu_ns > max_cpu_ns || watch->stalled_ns >= MAX_STALL_NS ||
+	       watch->waited_ns > MAX_WAIT_PER_CPU_TIME * max_cpu_ns;
 }
 
 static int receive(const struct child_link *link, struct watch *watch, void *bytes, size_t size)

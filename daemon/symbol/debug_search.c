@@ -7,12 +7,14 @@
 #include <zlib.h>
 
 #include "base/arith.h"
+#include "base/clock.h"
 #include "base/cursor.h"
 #include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
 
 #define MAX_CHECKSUMMED_BYTES (4 * GIB)
+#define CHECKSUM_NS SECOND_NS /* in one search */
 
 enum {
 	HOST = -1, /* in place of a root's descriptor */
@@ -26,6 +28,7 @@ struct hunt {
 	struct build_id build_id;
 	bool has_crc;
 	uint32_t crc;
+	int64_t checksum_deadline_ns;
 	const Elf64_Shdr *text; /* of the binary, or NULL */
 	int found_fd;
 	bool found_dwarf; /* until then, a file with nothing but symbols is only the best so far */
@@ -33,26 +36,25 @@ struct hunt {
 	char found_path[PATH_MAX];
 };
 
-static bool checksum_matches(const struct hunt *hunt, int fd)
+static bool checksum_matches(const struct hunt *hunt, const struct elf_file *candidate)
 {
-	struct known_checksum *known = &hunt->files->checksum;
-	struct known_checksum fresh = { .file = file_stamp_of(fd) };
+	struct partial_checksum *sum = &hunt->files->checksum;
+	uint8_t bytes[CHECKSUM_STEP_BYTES];
 
-	if (file_stamp_equal(known->file, fresh.file))
-		return known->crc == hunt->crc;
-
-	scoped(free) uint8_t *bytes = malloc(CHECKSUM_STEP_BYTES);
-	if (!bytes || fresh.file.size > MAX_CHECKSUMMED_BYTES)
+	if (hunt->files->is_unfinished || candidate->stamp.size > MAX_CHECKSUMMED_BYTES)
 		return false;
-	for (uint64_t at = 0; at < fresh.file.size; at += CHECKSUM_STEP_BYTES) {
-		size_t size = min(fresh.file.size - at, (uint64_t)CHECKSUM_STEP_BYTES);
+	if (!file_stamp_equal(sum->file, candidate->stamp))
+		*sum = (struct partial_checksum){ candidate->stamp };
+	while (sum->done_bytes < sum->file.size) {
+		size_t size = min(sum->file.size - sum->done_bytes, sizeof(bytes));
 
-		if (read_exactly_at(fd, bytes, size, at) < 0)
+		hunt->files->is_unfinished = monotonic_ns() > hunt->checksum_deadline_ns;
+		if (hunt->files->is_unfinished || elf_file_read(candidate, sum->done_bytes, bytes, size) < 0)
 			return false;
-		fresh.crc = crc32(fresh.crc, bytes, size);
+		sum->crc = crc32(sum->crc, bytes, size);
+		sum->done_bytes += size;
 	}
-	*known = fresh;
-	return fresh.crc == hunt->crc;
+	return sum->crc == hunt->crc;
 }
 
 /* Prelinking and post-link optimizers move code and may leave the build ID as it was. */
@@ -72,7 +74,7 @@ static bool matches(const struct hunt *hunt, const struct elf_file *candidate)
 		return false;
 	if (id.hex[0] && hunt->build_id.hex[0])
 		return text_equal(id.hex, hunt->build_id.hex);
-	return hunt->has_crc && checksum_matches(hunt, candidate->file.fd);
+	return hunt->has_crc && checksum_matches(hunt, candidate);
 }
 
 static bool has_dwarf(const struct elf_file *elf)
@@ -241,12 +243,15 @@ void debug_search_run(const struct debug_search *search, struct debug_files *fil
 	*files = (struct debug_files){ .debug_fd = -1, .shared_fd = -1, .checksum = files->checksum };
 	if (search->fd >= 0)
 		(void)elf_file_open(&binary, search->fd, search->base);
+	if (search->binary_only)
+		return;
 	if (elf_file_debug_section(&binary, "info")) {
 		find_shared_file(search, files, &binary, search->root_fd, search->path);
 		return;
 	}
 
-	snprintf(hunt.build_id.hex, sizeof(hunt.build_id.hex), "%s", search->build_id);
+	hunt.build_id = search->build_id;
+	hunt.checksum_deadline_ns = monotonic_ns() + CHECKSUM_NS;
 	hunt.text = elf_file_section(&binary, ".text");
 	hunt_debug_file(&hunt, read_debug_link(load_link(&binary, ".gnu_debuglink", &link_bytes), &hunt));
 	files->debug_fd = hunt.found_fd;

@@ -7,9 +7,10 @@
 
 #define SYSTEM_DEBUG_DIR "/usr/lib/debug"
 
-/* The last checksum that a search computed, so that the next one need not read the file again. */
-struct known_checksum {
+/* How far a search has come with a file's checksum, so that the next one can go on from there. */
+struct partial_checksum {
 	struct file_stamp file;
+	uint64_t done_bytes;
 	uint32_t crc;
 };
 
@@ -17,10 +18,11 @@ struct known_checksum {
 struct debug_search {
 	int fd, root_fd;
 	uint64_t base;
+	struct build_id build_id;
 	const char *path;
-	const char *build_id;
 	const char *debug_dirs; /* each ends in a NUL, and an empty one ends the list */
 	const char *cache_dir;  /* of downloads, or "" */
+	bool binary_only;       /* only see that it can be read */
 };
 
 struct debug_files {
@@ -28,7 +30,8 @@ struct debug_files {
 	int shared_fd;           /* what dwz moved out of the DWARF; likewise */
 	struct build_id missing; /* of a file that would help and was not found */
 	char mismatched[256];    /* the path of a file that was passed over while none fitted, or "" */
-	struct known_checksum checksum;
+	struct partial_checksum checksum;
+	bool is_unfinished; /* there was no time to verify a file */
 };
 
 /* `files->checksum` is read as well as written. Only files that were verified to match are returned. */

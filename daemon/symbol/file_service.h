@@ -1,23 +1,22 @@
 /*
  * Answers errands about files, on the symbolizer's thread: workers find the debug files, and the child
- * reads them. It remembers which files made trouble, and asks less of those.
+ * reads them. It remembers which files have made trouble.
  */
 #pragma once
 
-#include "symbol/downloads.h"
 #include "symbol/errand.h"
 
 struct file_service;
 
-/*
- * `downloads` is borrowed, and may be NULL. When `stop_fd` is readable, waits for the child end at once.
- * Returns NULL when out of resources.
- */
-struct file_service *file_service_new(uint64_t memory_budget_bytes, struct downloads *downloads, int stop_fd);
+/* When `stop_fd` is readable, downloads and waits for the child end at once. */
+int file_service_new(const struct symbolizer_options *options, int stop_fd, struct file_service **ret,
+                     struct error *err);
+
+/* Make `stop_fd` readable first. Takes NULL. */
 void file_service_free(struct file_service *service);
 
-/* Takes the errand, which file_service_answer() hands back in bounded time. */
-void file_service_begin(struct file_service *service, struct errand *errand);
+/* Takes the errand, which file_service_answer() hands back in bounded time, unless this fails. */
+int file_service_begin(struct file_service *service, struct errand *errand);
 
 /* Returns an errand whose reply is complete, or NULL. May wait for the child, but never for a worker. */
 struct errand *file_service_answer(struct file_service *service);

@@ -2,11 +2,9 @@
 
 #include <poll.h>
 #include <stdatomic.h>
-#include <string.h>
 #include <sys/eventfd.h>
 
 #include "base/arith.h"
-#include "base/buffer.h"
 #include "base/queue.h"
 #include "base/thread.h"
 #include "symbol/file_service.h"
@@ -14,14 +12,12 @@
 
 struct symbolizer {
 	/* The owner's. */
-	struct buffer debug_dirs;
 	size_t pending;
 	pthread_t thread;
 	bool started;
 
 	/* Between the owner and the thread. */
 	struct queue *errands, *replies;
-	struct downloads *downloads; /* or NULL */
 	int wake_fd, stop_fd;
 	atomic_bool kernel_changed;
 	pthread_mutex_t lock; /* of `forgotten` */
@@ -42,8 +38,9 @@ static void deliver(struct symbolizer *symbolizer, struct errand *errand)
 static void begin_errands(struct symbolizer *symbolizer)
 {
 	for (struct errand *errand; (errand = queue_pop(symbolizer->errands));) {
-		if (errand->job) {
-			file_service_begin(symbolizer->files, errand);
+		if (errand->reply->file_id != SYMBOL_FILE_KERNEL) {
+			if (file_service_begin(symbolizer->files, errand) < 0)
+				deliver(symbolizer, errand);
 			continue;
 		}
 		if (atomic_exchange(&symbolizer->kernel_changed, false))
@@ -108,20 +105,13 @@ int symbolizer_new(const struct symbolizer_options *options, struct symbolizer *
 		.kernel = kernel_names_new("/proc"),
 	};
 
-	int r = downloads_new(options, symbolizer->stop_fd, &symbolizer->downloads, err);
-	if (r < 0)
-		return r;
-	symbolizer->files =
-		file_service_new(options->memory_budget_bytes, symbolizer->downloads, symbolizer->stop_fd);
-	for (size_t i = 0; i < options->debug_dir_count; i++)
-		if (options->debug_dirs[i][0])
-			buffer_append(&symbolizer->debug_dirs, options->debug_dirs[i],
-			              strlen(options->debug_dirs[i]) + 1);
 	if (!symbolizer->errands || !symbolizer->replies || symbolizer->wake_fd < 0 ||
-	    symbolizer->stop_fd < 0 || !symbolizer->kernel || !symbolizer->files ||
-	    symbolizer->debug_dirs.failed)
+	    symbolizer->stop_fd < 0 || !symbolizer->kernel)
 		return error_set(err, -ENOMEM, "cannot start the symbolizer: out of memory or descriptors");
 
+	int r = file_service_new(options, symbolizer->stop_fd, &symbolizer->files, err);
+	if (r < 0)
+		return r;
 	r = thread_start("symbolizer", serve, symbolizer, &symbolizer->thread);
 	if (r < 0)
 		return error_code(err, r, "cannot start the symbolizer");
@@ -143,27 +133,24 @@ void symbolizer_free(struct symbolizer *symbolizer)
 			symbol_reply_free(reply);
 	}
 	file_service_free(symbolizer->files);
-	downloads_free(symbolizer->downloads);
 	kernel_names_free(symbolizer->kernel);
 	queue_free(symbolizer->errands);
 	queue_free(symbolizer->replies);
 	close_fd(&symbolizer->wake_fd);
 	close_fd(&symbolizer->stop_fd);
 	array_done(&symbolizer->forgotten);
-	buffer_done(&symbolizer->debug_dirs);
 
 	free(symbolizer);
 }
 
 int symbolizer_ask(struct symbolizer *symbolizer, const struct symbol_request *request)
 {
-	const char *cache_dir = symbolizer->downloads ? downloads_dir(symbolizer->downloads) : "";
 	struct errand *errand;
 
 	if (symbolizer->pending >= SYMBOLIZER_MAX_PENDING)
 		return -ENOBUFS;
 
-	int r = errand_new(request, buffer_text(&symbolizer->debug_dirs), cache_dir, &errand);
+	int r = errand_new(request, &errand);
 	if (r < 0)
 		return r;
 	symbolizer->pending++;

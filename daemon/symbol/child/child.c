@@ -138,14 +138,14 @@ int symbol_child_main(int argc, char **argv)
 {
 	struct file_cache cache = { 0 };
 
-	if (argc != 2 || parse_number(argv[1], 1, UINT64_MAX, &cache.budget_bytes, NULL) < 0) {
+	if (argc != 2 || parse_number(argv[1], 1, UINT64_MAX, &cache.budget.limit_bytes, NULL) < 0) {
 		log_error("'%s' is only for everprof itself to run", argv[0]);
 		return EXIT_FAILURE;
 	}
 	prctl(PR_SET_NAME, "everprof-symbol");
 	/* A fixed threshold, so that large blocks always go back to the kernel when they are freed. */
 	mallopt(M_MMAP_THRESHOLD, 128 * KIB);
-	if (confine(cache.budget_bytes, &cache.statm_fd) < 0)
+	if (confine(cache.budget.limit_bytes, &cache.budget.statm_fd) < 0)
 		_exit(EXIT_FAILURE);
 	serve(&cache);
 }

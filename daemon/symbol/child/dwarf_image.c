@@ -6,8 +6,6 @@
 #include "base/arith.h"
 #include "symbol/child/must.h"
 
-/* So little is copied even if it could be mapped, and then still serves when the file is gone. */
-#define ALWAYS_COPIED_BYTES (512 * KIB)
 #define MAX_SECTION_BYTES (64 * GIB)
 
 static const char *const section_names[DWARF_SECTION_COUNT] = {
@@ -50,7 +48,7 @@ int dwarf_image_plan(struct dwarf_image *image, const struct elf_file *elf)
 	for (struct dwarf_image_section *section = image->sections;
 	     section < image->sections + DWARF_SECTION_COUNT; section++) {
 		section->is_mapped = section->contents.packing == SECTION_PLAIN && section->contents.size &&
-		                     total_bytes > ALWAYS_COPIED_BYTES;
+		                     total_bytes > DWARF_ALWAYS_COPIED_BYTES;
 		section->position = image->size;
 		if (section->is_mapped)
 			section->position += (elf->file.base + section->contents.offset) % page_bytes();

@@ -11,6 +11,9 @@
 #include "base/cursor.h"
 #include "symbol/child/sections.h"
 
+/* So little is copied even if it could be mapped, and then still serves when the file is gone. */
+#define DWARF_ALWAYS_COPIED_BYTES (UINT64_C(512) << 10)
+
 enum dwarf_section {
 	DWARF_INFO,
 	DWARF_ABBREV,

@@ -76,8 +76,23 @@ static void index_units(struct dwarf_names *names)
 	range_index_seal(&names->unit_index);
 }
 
+static int check_room(const struct dwarf_names *names, const struct budget *budget, struct error *err)
+{
+	uint64_t copied_bytes = names->image.copied_bytes + names->shared.copied_bytes;
+	/* Half as much again is for the indexes. */
+	uint64_t needed_bytes = budget_used_bytes(budget) + copied_bytes / 2 * 3, advised_bytes = MIB;
+
+	if (needed_bytes <= budget->limit_bytes || copied_bytes <= DWARF_ALWAYS_COPIED_BYTES)
+		return 0;
+	while (advised_bytes < needed_bytes)
+		advised_bytes *= 2;
+	return error_set(err, -EFBIG,
+	                 "its DWARF unpacks to %" PRIu64 " MiB and needs --symbol-memory %" PRIu64 "M",
+	                 copied_bytes / MIB, advised_bytes / MIB);
+}
+
 static int load_images(struct dwarf_names *names, const struct elf_file *elf, const struct elf_file *shared,
-                       uint64_t budget_bytes, struct error *err)
+                       const struct budget *budget, struct error *err)
 {
 	int r = dwarf_image_plan(&names->image, elf);
 
@@ -86,12 +101,8 @@ static int load_images(struct dwarf_names *names, const struct elf_file *elf, co
 	if (r == -ENOTSUP)
 		return error_set(err, r, "its DWARF is compressed in an unknown way");
 
-	/* A third more is for the indexes and the symbol tables. */
-	uint64_t needed_bytes = (names->image.copied_bytes + names->shared.copied_bytes) / 3 * 4;
-	if (r == 0 && needed_bytes > budget_bytes)
-		return error_set(err, -EFBIG,
-		                 "its compressed DWARF needs --symbol-memory %" PRIu64 "M or more",
-		                 needed_bytes / MIB + 1);
+	if (r == 0 && check_room(names, budget, err) < 0)
+		return -EFBIG;
 
 	r = r ?: dwarf_image_load(&names->image, elf);
 	if (r == 0 && shared->is_open)
@@ -99,14 +110,15 @@ static int load_images(struct dwarf_names *names, const struct elf_file *elf, co
 	return r < 0 ? error_set(err, r, r == -EIO ? "its DWARF cannot be mapped" : DAMAGED) : 0;
 }
 
-struct dwarf_names *dwarf_names_new(const struct elf_file *elf, const struct elf_file *shared,
-                                    uint64_t budget_bytes, struct error *err)
+int dwarf_names_new(const struct elf_file *elf, const struct elf_file *shared, const struct budget *budget,
+                    struct dwarf_names **ret, struct error *err)
 {
 	struct dwarf_names *names = must_allocate(calloc(1, sizeof(*names)));
 
-	if (load_images(names, elf, shared, budget_bytes, err) < 0) {
+	int r = load_images(names, elf, shared, budget, err);
+	if (r < 0) {
 		dwarf_names_free(names);
-		return NULL;
+		return r;
 	}
 	if (shared->is_open)
 		dwarf_setalt(names->image.dwarf, names->shared.dwarf);
@@ -114,7 +126,8 @@ struct dwarf_names *dwarf_names_new(const struct elf_file *elf, const struct elf
 	index_units(names);
 	if (!shared->is_open && elf_file_section(elf, ".gnu_debugaltlink"))
 		names->problem = "the file that its DWARF shares with others (.gnu_debugaltlink) is missing";
-	return names;
+	*ret = names;
+	return 0;
 }
 
 void dwarf_names_free(struct dwarf_names *names)

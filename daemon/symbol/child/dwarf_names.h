@@ -1,14 +1,18 @@
 /* Lines and inlined calls from a file's DWARF. A unit is read when an address in it is first asked for. */
 #pragma once
 
+#include "symbol/child/budget.h"
 #include "symbol/child/found_lines.h"
 #include "symbol/elf_file.h"
 
 struct dwarf_names;
 
-/* `shared` holds what dwz moved out of `elf`, and need not be open. Returns NULL and says why not. */
-struct dwarf_names *dwarf_names_new(const struct elf_file *elf, const struct elf_file *shared,
-                                    uint64_t budget_bytes, struct error *err);
+/*
+ * `shared` holds what dwz moved out of `elf`, and need not be open. Returns -EFBIG if the budget has no room.
+ * Other files are not pushed out for it: they would soon push back, and each turn costs an unpacking.
+ */
+int dwarf_names_new(const struct elf_file *elf, const struct elf_file *shared, const struct budget *budget,
+                    struct dwarf_names **ret, struct error *err);
 void dwarf_names_free(struct dwarf_names *names);
 
 /* Takes the same files again. Returns false if one that is needed is not open. Detach in any case. */

@@ -16,7 +16,7 @@ struct file_names *file_cache_use(struct file_cache *cache, uint64_t file_id)
 
 	if (!file) {
 		file = must_allocate(malloc(sizeof(*file)));
-		file->names = file_names_new(cache->budget_bytes);
+		file->names = file_names_new(&cache->budget);
 		must_have_memory(map_put(&cache->files, file_id, file));
 	}
 	file->used_ns = monotonic_ns();
@@ -45,25 +45,12 @@ static bool drop_if_unused_since(void *value, void *context)
 	return unused;
 }
 
-/* Resident memory that no file backs. */
-static uint64_t own_memory_bytes(const struct file_cache *cache)
-{
-	char text[128] = "", *rest = text;
-
-	if (pread(cache->statm_fd, text, sizeof(text) - 1, 0) < 0)
-		return 0;
-	strtoull(rest, &rest, 10);
-
-	uint64_t resident = strtoull(rest, &rest, 10), shared = strtoull(rest, &rest, 10);
-	return (resident - shared) * getpagesize();
-}
-
 static bool holds_more_than(const struct file_cache *cache, uint64_t bytes)
 {
-	if (own_memory_bytes(cache) <= bytes)
+	if (budget_used_bytes(&cache->budget) <= bytes)
 		return false;
 	malloc_trim(0);
-	return own_memory_bytes(cache) > bytes;
+	return budget_used_bytes(&cache->budget) > bytes;
 }
 
 static const struct map_slot *least_recently_used(const struct file_cache *cache)
@@ -88,7 +75,7 @@ void file_cache_trim(struct file_cache *cache)
 	if (cache->files.count != count)
 		malloc_trim(0);
 
-	/* Two thirds of the budget are kept free for reading, unless the file in use needs them. */
-	while (cache->files.count > 1 && holds_more_than(cache, cache->budget_bytes / 3))
+	/* Some of the budget is kept free for reading, unless the file in use needs it. */
+	while (cache->files.count > 1 && holds_more_than(cache, cache->budget.limit_bytes / 8 * 7))
 		file_cache_forget(cache, least_recently_used(cache)->key);
 }

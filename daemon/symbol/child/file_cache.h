@@ -5,8 +5,7 @@
 #include "symbol/child/file_names.h"
 
 struct file_cache {
-	uint64_t budget_bytes;
-	int statm_fd;
+	struct budget budget;
 	struct map files;
 };
 

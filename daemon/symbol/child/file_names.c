@@ -17,7 +17,7 @@ enum table_kind {
 };
 
 struct file_names {
-	uint64_t budget_bytes;
+	const struct budget *budget;
 	struct elf_file files[QUESTION_FILE_COUNT]; /* open only while attached */
 	struct file_stamp debug_stamp, shared_stamp;
 	bool binary_was_read, dwarf_was_read;
@@ -29,11 +29,11 @@ struct file_names {
 	struct error problem, dwarf_problem;
 };
 
-struct file_names *file_names_new(uint64_t budget_bytes)
+struct file_names *file_names_new(const struct budget *budget)
 {
 	struct file_names *names = must_allocate(calloc(1, sizeof(*names)));
 
-	names->budget_bytes = budget_bytes;
+	names->budget = budget;
 	return names;
 }
 
@@ -67,7 +67,7 @@ static void load_mini_debug_info(struct file_names *names, const struct elf_file
 
 	if (!section)
 		return;
-	if (section_unpack_xz(binary, section, names->budget_bytes / 4, &image) < 0 ||
+	if (section_unpack_xz(binary, section, names->budget->limit_bytes / 4, &image) < 0 ||
 	    elf_file_open_memory(&elf, image.bytes, image.size) < 0)
 		error_write(&names->problem, 0, "its MiniDebugInfo is damaged or too large");
 	else
@@ -111,8 +111,10 @@ static void attach_dwarf(struct file_names *names)
 	if (!elf_file_debug_section(owner, "info"))
 		owner = &names->files[QUESTION_DEBUG];
 	if (!names->dwarf_was_read && elf_file_debug_section(owner, "info")) {
-		names->dwarf = dwarf_names_new(owner, shared, names->budget_bytes, &names->dwarf_problem);
-		names->dwarf_was_read = true;
+		names->dwarf_problem.message[0] = '\0';
+		/* There may be room next time. */
+		names->dwarf_was_read = dwarf_names_new(owner, shared, names->budget, &names->dwarf,
+		                                        &names->dwarf_problem) != -EFBIG;
 	}
 	names->dwarf_is_attached = names->dwarf && dwarf_names_attach(names->dwarf, owner, shared);
 }

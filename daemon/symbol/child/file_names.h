@@ -4,11 +4,12 @@
  */
 #pragma once
 
+#include "symbol/child/budget.h"
 #include "symbol/child/found_lines.h"
 
 struct file_names;
 
-struct file_names *file_names_new(uint64_t budget_bytes);
+struct file_names *file_names_new(const struct budget *budget);
 void file_names_free(struct file_names *names);
 
 /* Borrows the descriptors, of which any may be -1, and reads what is new. */
