@@ -61,7 +61,28 @@ static int find_callee(struct walk *walk, const struct code *code, uint64_t retu
 	return r;
 }
 
-int fallback_by_call_target(struct walk *walk, const struct code *code, uint64_t *ret_function_start)
+/* Refuses a frame pointer that is plainly a caller's, as the step would leave that caller out. */
+static int step_by_own_frame_pointer(struct walk *walk)
+{
+	int end = fallback_by_frame_pointer(walk);
+
+	if (end != WALK_ON)
+		return end;
+	uint64_t return_address = walk->caller->values[REGISTER_PC];
+	struct code code = walk->input->find_code(walk->input->context, return_address - 1);
+	struct site callee = { 0 };
+	uint64_t start = 0;
+	int r = code.kind == CODE_OBJECT ? find_callee(walk, &code, return_address, &start) : 0;
+	if (r == 0 && start)
+		r = walk_find_site(walk, &code, SITE_FUNCTION_OF, start + code.bias, &callee);
+	if (r < 0)
+		return (int)walk_end_for_error(r);
+	/* A function that has unwind data is not the one that we are in. */
+	return callee.function_start ? UNWIND_NO_RULE : WALK_ON;
+}
+
+static int step_by_call_target(struct walk *walk, const struct code *code, uint64_t words,
+                               uint64_t *ret_function_start)
 {
 	uint64_t address = walk->state->values[REGISTER_PC] - !walk->state->is_interrupted - code->bias;
 	uint64_t slot = walk->state->values[REGISTER_SP];
@@ -72,8 +93,7 @@ int fallback_by_call_target(struct walk *walk, const struct code *code, uint64_t
 	if (walk_meter_code(walk, code, &metered) < 0)
 		return UNWIND_TOO_COSTLY;
 
-	for (unsigned words = 0; words < MAX_SCANNED_WORDS && tried < MAX_TRIED_CALLS;
-	     words++, slot += sizeof(slot)) {
+	for (; words && tried < MAX_TRIED_CALLS; words--, slot += sizeof(slot)) {
 		struct frame_rule rule;
 		uint64_t word, start;
 
@@ -97,4 +117,20 @@ int fallback_by_call_target(struct walk *walk, const struct code *code, uint64_t
 		}
 	}
 	return UNWIND_NO_RULE;
+}
+
+int fallback_by_search(struct walk *walk, const struct code *code, uint64_t *function_start)
+{
+	int by_frame_pointer = step_by_own_frame_pointer(walk);
+	struct frame_state caller = *walk->caller;
+	uint64_t words = MAX_SCANNED_WORDS;
+
+	if (by_frame_pointer == WALK_ON)
+		words = min(words, (walk->state->values[REGISTER_FP] - walk->state->values[REGISTER_SP]) /
+		                           sizeof(uint64_t));
+	int end = step_by_call_target(walk, code, words, function_start);
+	if (end != UNWIND_NO_RULE)
+		return end;
+	*walk->caller = caller;
+	return by_frame_pointer;
 }

@@ -8,5 +8,8 @@
 int fallback_by_inferred_rule(struct walk *walk, const struct frame_rule *rule);
 int fallback_by_frame_pointer(struct walk *walk);
 
-/* Looks near the top of the stack for the return address of a call to this very function. */
-int fallback_by_call_target(struct walk *walk, const struct code *code, uint64_t *ret_function_start);
+/*
+ * For code in a file from which no rule could be read. Looks near the top of the stack for the return
+ * address of a call to this very function, and failing that goes by a frame pointer that may be its own.
+ */
+int fallback_by_search(struct walk *walk, const struct code *code, uint64_t *function_start);

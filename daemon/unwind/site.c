@@ -37,7 +37,7 @@ static enum site_kind infer(struct examination *exam)
 		returns = infer_from_epilogue(exam->explorer, &exam->reader, exam->address,
 		                              EPILOGUE_WITHOUT_FRAME, exam->rule);
 	if (finding == PROLOGUE_NONE || finding == PROLOGUE_TOO_FAR)
-		return returns ? SITE_INFERRED : finding == PROLOGUE_NONE ? SITE_UNKNOWN : SITE_TOO_LONG;
+		return returns ? SITE_INFERRED : SITE_UNKNOWN;
 	if (!returns)
 		*exam->rule = by_prologue;
 	if (can_agree(&by_prologue.cfa, &exam->rule->cfa) &&

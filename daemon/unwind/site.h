@@ -17,7 +17,6 @@ enum site_kind {
 	SITE_GO,          /* the rule is from Go's function table, for go_step() */
 	SITE_INFERRED,    /* the rule is read off the instructions, and must lead to a call */
 	SITE_AFTER_CLONE, /* as SITE_INFERRED for the parent; the new thread has no caller */
-	SITE_TOO_LONG,    /* the function is too long to make out; it may have a frame pointer */
 	SITE_PLANTED,     /* a return address that no call left: the entry of a coroutine */
 	SITE_AFTER_CALL,  /* a yes to SITE_CALLED_BEFORE; the function is the callee, if the call is direct */
 	SITE_UNKNOWN,

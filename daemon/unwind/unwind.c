@@ -15,7 +15,7 @@ const char *unwind_end_text(enum unwind_end end)
 		[UNWIND_WHOLE] = "whole",
 		[UNWIND_PENDING] = "file not read in time",
 		[UNWIND_TOO_DEEP] = "too deep",
-		[UNWIND_STACK_CUT] = "stack too large",
+		[UNWIND_STACK_CUT] = "stack not fully copied",
 		[UNWIND_NO_RULE] = "no unwind data",
 		[UNWIND_BAD_RULE] = "bad unwind data",
 		[UNWIND_UNMAPPED] = "unmapped address",
@@ -77,11 +77,11 @@ static int step_without_unwind_data(struct walk *walk, const struct code *code, 
 		return UNWIND_WHOLE;
 	if (site->kind == SITE_INFERRED || site->kind == SITE_AFTER_CLONE)
 		end = fallback_by_inferred_rule(walk, site->rule);
-	if (end == UNWIND_NO_RULE)
-		end = fallback_by_call_target(walk, code, &frame->function_start);
-	if (end == UNWIND_NO_RULE && site->kind == SITE_TOO_LONG)
-		end = fallback_by_frame_pointer(walk);
-	return end;
+	if (end != UNWIND_NO_RULE && end != UNWIND_STACK_CUT)
+		return end;
+
+	int other_end = fallback_by_search(walk, code, &frame->function_start);
+	return other_end == UNWIND_NO_RULE ? end : other_end;
 }
 
 /* A frame of code that cannot be made out. If that is for a fault in its file, `failure` says which. */

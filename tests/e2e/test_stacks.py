@@ -128,7 +128,7 @@ def test_large_frames(shapes, record):
 def test_a_stack_that_is_too_large_keeps_its_leaf_end(shapes, record):
     for sample in samples_in(record(shapes, "large_frames", 40, frequency=499), "spin"):
         assert sample.calls("large_frames", "burn", "spin")
-        assert sample.names[-1] == "[truncated: stack too large]"
+        assert sample.names[-1] == "[truncated: stack not fully copied]"
 
 
 @pytest.mark.parametrize(
@@ -201,7 +201,8 @@ def test_awkward_moments(shapes, record, shape):
 
 
 def test_exceptions(build, record):
-    assert whole_share(record(build("stacks/throwing.cc", compiler="g++"))) > 0.97
+    """A stack is cut in the few instructions in which libgcc writes the handler's registers over its own."""
+    assert whole_share(record(build("stacks/throwing.cc", compiler="g++"), frequency=4999)) > 0.97
 
 
 def test_a_program_without_libc(build, record):
