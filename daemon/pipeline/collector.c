@@ -12,8 +12,7 @@ static void on_module_release(void *context, struct module *module)
 {
 	struct collector *collector = context;
 
-	if (collector->names)
-		names_forget_module(collector->names, module);
+	names_forget_module(collector->names, module);
 }
 
 int collector_new(const struct collector_options *options, struct collector **ret, struct error *err)
@@ -216,7 +215,7 @@ static bool settle_executable(struct collector *collector, struct member *member
 }
 
 /* The sampler tells most of what labels need. /proc has the rest, for as long as the process lives. */
-static bool settle_details(struct collector *collector, const struct member *member)
+static bool settle_details(struct collector *collector, struct member *member)
 {
 	struct process *process = member->process;
 	bool knows_cgroup = member->cgroup_path && !text_equal(member->cgroup_path, "/");
@@ -224,7 +223,10 @@ static bool settle_details(struct collector *collector, const struct member *mem
 	if (!collector->options.wants_labels || !process->pid ||
 	    (process->program->has_environment && process->program->exe && knows_cgroup))
 		return true;
-	return inspector_need_details(collector->inspector, process, member->latest_tid);
+	if (!member->details_asked)
+		inspector_want_details(collector->inspector, process, member->latest_tid);
+	member->details_asked = true;
+	return process->program->details != DETAILS_READING;
 }
 
 bool collector_describe(struct collector *collector, struct member *member)

@@ -21,7 +21,7 @@ struct member {
 	char *cgroup_path;         /* or NULL */
 	struct module *executable; /* or NULL */
 	uint64_t executable_bias;
-	bool executable_settled;
+	bool executable_settled, details_asked;
 	ARRAY(struct placement) placements;
 };
 

@@ -55,14 +55,6 @@ static bool shares_profile(const struct sealer *sealer, const struct process *pr
 	       (sealer->options->grouping == GROUP_BY_LABELS && came_and_went);
 }
 
-/* Rounded to the second, as the clocks' difference wavers from one reading to the next. */
-static int64_t process_start_ns(const struct process *process)
-{
-	int64_t boot_ns = (wall_clock_ns() - clock_read_ns(CLOCK_BOOTTIME)) / SECOND_NS * SECOND_NS;
-
-	return process->start_time_ns ? boot_ns + (int64_t)process->start_time_ns : 0;
-}
-
 /* Takes the labels. `process` is NULL for a shared profile. Returns its index, or -ENOMEM. */
 static int add_profile(struct sealer *sealer, struct labels *labels, const struct process *process)
 {
@@ -70,7 +62,7 @@ static int add_profile(struct sealer *sealer, struct labels *labels, const struc
 
 	if (process) {
 		entry.pid = process->pid;
-		entry.process_start_ns = process_start_ns(process);
+		entry.process_start_ns = process->start_wall_ns;
 	}
 	if (array_push(&sealer->batch->profiles, entry) < 0)
 		return -ENOMEM;

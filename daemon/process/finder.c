@@ -103,14 +103,14 @@ static int open_root(int process_fd)
 	return openat(process_fd, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
-static bool try_through_mapping(struct search *search)
+static bool try_through_mapping(struct search *search, int process_fd)
 {
 	char name[64];
 
 	snprintf(name, sizeof(name), "map_files/%" PRIx64 "-%" PRIx64, search->locator->start,
 	         search->locator->end);
-	return consider(search, open_regular_at(search->process_fd, name), ROUTE_PROCESS) ||
-	       consider(search, open_regular_at(search->process_fd, "exe"), ROUTE_PROCESS);
+	return consider(search, open_regular_at(process_fd, name), ROUTE_PROCESS) ||
+	       consider(search, open_regular_at(process_fd, "exe"), ROUTE_PROCESS);
 }
 
 static bool try_root_of(struct search *search, int process_fd)
@@ -126,12 +126,16 @@ static bool try_root_of(struct search *search, int process_fd)
 	return true;
 }
 
+/* A process that forked this one still has its mappings, and with them its deleted files. */
 static bool try_witnesses(struct search *search)
 {
 	for (size_t i = 0; i < LOCATOR_WITNESSES && search->locator->witnesses[i]; i++) {
 		scoped(close) int witness_fd = procfs_open(search->locator->witnesses[i]);
 
-		if (witness_fd >= 0 && try_root_of(search, witness_fd))
+		if (witness_fd < 0)
+			continue;
+		if (try_root_of(search, witness_fd) ||
+		    (shares_mounts(search, witness_fd) && try_through_mapping(search, witness_fd)))
 			return true;
 	}
 	return false;
@@ -188,7 +192,8 @@ static bool try_everything(struct search *search, int last_root_fd)
 	scoped(close) int self_fd = procfs_open(getpid());
 	bool alive = search->process_fd >= 0;
 
-	if (alive && (try_through_mapping(search) || try_root_of(search, search->process_fd)))
+	if (alive &&
+	    (try_through_mapping(search, search->process_fd) || try_root_of(search, search->process_fd)))
 		return true;
 	if (try_root_of(search, self_fd) || try_witnesses(search))
 		return true;

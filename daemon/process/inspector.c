@@ -140,14 +140,13 @@ bool inspector_doubt_mappings(struct process_view *view, int64_t time_ns)
 	return true;
 }
 
-bool inspector_need_details(struct inspector *inspector, struct process *process, uint32_t tid)
+void inspector_want_details(struct inspector *inspector, struct process *process, uint32_t tid)
 {
 	struct program *program = process->program;
 
 	if (program->details == DETAILS_UNREAD && !process->superseded &&
 	    start_reading(inspector, process, tid, NULL))
 		program->details = DETAILS_READING;
-	return program->details != DETAILS_READING;
 }
 
 bool inspector_gather(struct inspector *inspector)

@@ -19,8 +19,8 @@ bool inspector_need_snapshot(struct inspector *inspector, const struct process_v
  */
 bool inspector_doubt_mappings(struct process_view *view, int64_t time_ns);
 
-/* Has the program's details read, once. Returns false while that is under way. */
-bool inspector_need_details(struct inspector *inspector, struct process *process, uint32_t tid);
+/* Has the program's details read, unless they have been. */
+void inspector_want_details(struct inspector *inspector, struct process *process, uint32_t tid);
 
 /*
  * What /proc showed is good only if no event overtook it. So first gather the finished readings,

@@ -1,21 +1,15 @@
 #include "process/module_table.h"
 
-#include <fcntl.h>
-
 #include "base/arith.h"
 #include "base/hash.h"
 #include "base/log.h"
-#include "base/text.h"
-#include "process/file_job.h"
+#include "process/couriers.h"
 #include "process/roots.h"
 
 enum {
-	FILE_WORKERS = 4,
 	MAX_BINDINGS = 65536,
 	COMPARED_BYTES = 4096,
-	HANGS_BEFORE_AVOIDING = 3,
 };
-#define JOB_DEADLINE_NS (3 * SECOND_NS)
 #define FRESH_NS (250 * MILLISECOND_NS)
 #define BINDING_HOLD_NS (30 * SECOND_NS)
 #define FIRST_RETRY_NS (20 * MILLISECOND_NS)
@@ -32,30 +26,11 @@ struct binding {
 	bool busy, hung, not_elf;
 };
 
-/* What a job is for: a binding, else a comparison if there is a file, else the module's wants. */
-struct errand {
-	struct errand *next, **link;
-	struct binding *binding;
-	struct module *module;
-	struct mapped_file *file;
-	int64_t sent_ns;
-};
-
-/* File systems on which reads have hung lately. Each hang costs a thread. */
-struct hung_device {
-	uint64_t device;
-	unsigned hangs;
-	int64_t until_ns;
-};
-
 struct module_table {
 	struct module_table_options options;
-	struct workers *workers;
+	struct couriers *couriers;
 	struct map bindings, modules;
-	struct roots roots;
 	struct module *needy;
-	struct errand *errands;
-	struct hung_device hung[16];
 	uint64_t last_id;
 	uint64_t blocks_added; /* since the budget was last enforced */
 	int64_t now_ns;        /* as of the last collect or sweep */
@@ -69,87 +44,8 @@ struct module_table *module_table_new(const struct module_table_options *options
 		return NULL;
 	table->options = *options;
 	table->now_ns = monotonic_ns();
-	table->workers = workers_new("everprof-file", FILE_WORKERS, JOB_DEADLINE_NS);
-	return table->workers ? take(table) : NULL;
-}
-
-static void errand_free(struct errand *errand)
-{
-	*errand->link = errand->next;
-	if (errand->next)
-		errand->next->link = errand->link;
-	if (errand->binding)
-		errand->binding->busy = false;
-	module_unref(errand->module);
-	mapped_file_unref(errand->file);
-	free(errand);
-}
-
-static struct hung_device *hung_slot(struct module_table *table, uint64_t device)
-{
-	return &table->hung[hash_number(device) % COUNT_OF(table->hung)];
-}
-
-static void note_hang(struct module_table *table, const struct mapped_file *file)
-{
-	struct hung_device *slot = hung_slot(table, file->identity.device);
-	bool again = slot->device == file->identity.device && slot->until_ns > table->now_ns;
-
-	*slot = (struct hung_device){ file->identity.device, again ? slot->hangs + 1 : 1,
-		                      table->now_ns + LAST_RETRY_NS };
-	log_warning_once(
-		"%s: reading it hangs, so its frames have no names or callers; check its file system",
-		file->path);
-}
-
-static bool should_avoid(struct module_table *table, uint64_t device)
-{
-	const struct hung_device *slot = hung_slot(table, device);
-
-	return slot->device == device && slot->hangs >= HANGS_BEFORE_AVOIDING &&
-	       slot->until_ns > table->now_ns;
-}
-
-static int duplicate(int fd)
-{
-	return fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
-}
-
-/* Takes the job, which may be NULL, and returns whether it is under way. */
-static bool send_job(struct module_table *table, struct file_job *job, struct errand purpose)
-{
-	struct errand *errand =
-		job && !should_avoid(table, job->locator.identity.device) ? malloc(sizeof(*errand)) : NULL;
-
-	if (!errand) {
-		if (job)
-			job->job.free(&job->job);
-		return false;
-	}
-	*errand = (struct errand){ table->errands,
-		                   &table->errands,
-		                   purpose.binding,
-		                   module_ref(purpose.module),
-		                   mapped_file_ref(purpose.file),
-		                   monotonic_ns() };
-	if (errand->next)
-		errand->next->link = &errand->next;
-	table->errands = errand;
-
-	if (purpose.module) {
-		job->is_known = true;
-		job->stamp = purpose.module->stamp;
-		job->base = purpose.module->base;
-		job->found.fd = purpose.binding ? -1 : duplicate(purpose.module->fd);
-	}
-	job->may_load = purpose.binding != NULL;
-	job->last_root_fd =
-		job->found.fd < 0 ? duplicate(roots_get(&table->roots, job->locator.mount_namespace)) : -1;
-	job->job.tag = errand;
-	if (workers_submit(table->workers, &job->job) == 0)
-		return true;
-	errand_free(errand);
-	return false;
+	table->couriers = couriers_new();
+	return table->couriers ? take(table) : NULL;
 }
 
 static struct file_locator locator_of(const struct mapping *mapping, const struct sample_origin *origin)
@@ -227,9 +123,9 @@ static enum code_kind bind(struct module_table *table, struct mapping *mapping, 
 		return binding->not_elf ? CODE_GENERATED : CODE_UNREADABLE;
 
 	struct file_locator locator = locator_of(mapping, origin);
-	binding->busy = send_job(
-		table, file_job_new(&locator, mapping->file->path),
-		(struct errand){ .binding = binding, .module = binding->module, .file = mapping->file });
+	binding->busy = couriers_send(
+		table->couriers, file_job_new(&locator, mapping->file->path),
+		(struct purpose){ .binding = binding, .module = binding->module, .file = mapping->file });
 	return binding->busy ? CODE_PENDING : CODE_UNREADABLE;
 }
 
@@ -251,7 +147,8 @@ static enum code_kind test_copy(struct module_table *table, struct mapping *mapp
 			                            past - first };
 	}
 
-	bool sent = send_job(table, job, (struct errand){ .module = module, .file = mapping->file });
+	bool sent = couriers_send(table->couriers, job,
+	                          (struct purpose){ .module = module, .file = mapping->file });
 	mapping->file->copy = sent ? COPY_BEING_COMPARED : COPY_REFUTED;
 	return sent ? CODE_PENDING : CODE_GENERATED;
 }
@@ -289,7 +186,7 @@ void module_table_freshen(struct module_table *table, struct module *module)
 
 int module_table_root_fd(const struct module_table *table, const struct module *module)
 {
-	return roots_get(&table->roots, module->locator.mount_namespace);
+	return couriers_root_fd(table->couriers, module->locator.mount_namespace);
 }
 
 static void fetch(struct module_table *table, struct module *module)
@@ -300,7 +197,7 @@ static void fetch(struct module_table *table, struct module *module)
 		job->wanted = module->wanted;
 		module->wanted = (struct block_indexes){ 0 };
 	}
-	module->fetching = send_job(table, job, (struct errand){ .module = module });
+	module->fetching = couriers_send(table->couriers, job, (struct purpose){ .module = module });
 	if (!module->fetching) {
 		module->unavailable = true;
 		module->checked_ns = table->now_ns;
@@ -364,7 +261,7 @@ static struct module *adopt_loaded(struct module_table *table, struct file_job *
 	return module;
 }
 
-static void note_failed_binding(struct binding *binding, const struct errand *errand,
+static void note_failed_binding(struct binding *binding, const struct purpose *purpose,
                                 const struct file_job *job)
 {
 	binding->backoff_ns = min(max(binding->backoff_ns * 2, FIRST_RETRY_NS), LAST_RETRY_NS);
@@ -377,24 +274,25 @@ static void note_failed_binding(struct binding *binding, const struct errand *er
 	if (!job || binding->module || binding->not_elf)
 		return;
 	if (job->result == -ENOENT)
-		log_debug("%s: %s", errand->file->path, job->error.message);
+		log_debug("%s: %s", purpose->file->path, job->error.message);
 	else
-		log_warning_once("%s: %s; its frames will have no names", errand->file->path,
+		log_warning_once("%s: %s; its frames will have no names", purpose->file->path,
 		                 job->error.message);
 }
 
-static void finish_binding(struct module_table *table, const struct errand *errand, struct file_job *job)
+static void finish_binding(struct module_table *table, const struct purpose *purpose, struct file_job *job)
 {
-	struct binding *binding = errand->binding;
+	struct binding *binding = purpose->binding;
 
-	binding->checked_ns = errand->sent_ns;
+	binding->checked_ns = purpose->sent_ns;
+	binding->busy = false;
 	binding->hung = !job;
 	if (!job || job->result < 0) {
-		note_failed_binding(binding, errand, job);
+		note_failed_binding(binding, purpose, job);
 		return;
 	}
 
-	struct module *module = job->object ? adopt_loaded(table, job, errand->file) : errand->module;
+	struct module *module = job->object ? adopt_loaded(table, job, purpose->file) : purpose->module;
 	if (module != binding->module) {
 		module_unref(binding->module);
 		binding->module = module_ref(module);
@@ -416,25 +314,17 @@ static void finish_fetch(struct module_table *table, struct module *module, stru
 	module->unavailable = true;
 	module->stale = job && job->result == -ESTALE;
 	module->checked_ns = table->now_ns + (job ? 0 : HUNG_RETRY_NS);
-	workers_close_fd(table->workers, &module->fd);
+	couriers_close_fd(table->couriers, &module->fd);
 }
 
-/* `job` is NULL if it hung. */
-static void finish(struct module_table *table, const struct errand *errand, struct file_job *job)
+static void finish(void *context, const struct purpose *purpose, struct file_job *job)
 {
-	if (!job)
-		note_hang(table, errand->file ?: errand->module->file);
-	if (errand->binding)
-		finish_binding(table, errand, job);
-	else if (errand->file)
-		errand->file->copy = job && job->result == 0 ? COPY_CONFIRMED : COPY_REFUTED;
+	if (purpose->binding)
+		finish_binding(context, purpose, job);
+	else if (purpose->file)
+		purpose->file->copy = job && job->result == 0 ? COPY_CONFIRMED : COPY_REFUTED;
 	else
-		finish_fetch(table, errand->module, job);
-	if (!job)
-		return;
-	roots_put(&table->roots, job->locator.mount_namespace, &job->found.root_fd);
-	workers_close_fd(table->workers, &job->found.fd);
-	job->job.free(&job->job);
+		finish_fetch(context, purpose->module, job);
 }
 
 static void enforce_block_budget(struct module_table *table)
@@ -453,21 +343,20 @@ static void enforce_block_budget(struct module_table *table)
 
 bool module_table_collect(struct module_table *table)
 {
-	struct job_outcome outcome;
-	bool any = false;
-
 	table->now_ns = monotonic_ns();
 	enforce_block_budget(table);
-	for (; workers_collect(table->workers, &outcome); any = true) {
-		finish(table, outcome.tag, (struct file_job *)outcome.job);
-		errand_free(outcome.tag);
-	}
-	return any;
+	return couriers_collect(table->couriers, finish, table);
 }
 
 int module_table_fd(const struct module_table *table)
 {
-	return workers_fd(table->workers);
+	return couriers_fd(table->couriers);
+}
+
+static void binding_free(struct binding *binding)
+{
+	module_unref(binding->module);
+	free(binding);
 }
 
 static bool drop_binding_if_idle(void *value, void *context)
@@ -478,8 +367,7 @@ static bool drop_binding_if_idle(void *value, void *context)
 	if (binding->busy || table->now_ns - binding->used_ns < BINDING_HOLD_NS ||
 	    (binding->hung && binding->retry_ns > table->now_ns))
 		return false;
-	module_unref(binding->module);
-	free(binding);
+	binding_free(binding);
 	return true;
 }
 
@@ -489,7 +377,7 @@ static bool drop_module_if_unused(void *value, void *context)
 	struct module *module = value;
 
 	if (module->references == 1 || table->now_ns - module->checked_ns > DESCRIPTOR_HOLD_NS)
-		workers_close_fd(table->workers, &module->fd);
+		couriers_close_fd(table->couriers, &module->fd);
 	if (module->references > 1)
 		return false;
 	table->options.on_release(table->options.context, module);
@@ -500,7 +388,7 @@ static bool drop_module_if_unused(void *value, void *context)
 void module_table_sweep(struct module_table *table, int64_t now_ns)
 {
 	table->now_ns = now_ns;
-	roots_sweep(&table->roots, now_ns);
+	couriers_sweep(table->couriers, now_ns);
 	map_remove_if(&table->bindings, drop_binding_if_idle, table);
 	map_remove_if(&table->modules, drop_module_if_unused, table);
 }
@@ -509,16 +397,16 @@ void module_table_free(struct module_table *table)
 {
 	if (!table)
 		return;
-	for (struct errand *errand = table->errands, *next; errand; errand = next) {
-		next = errand->next;
-		errand_free(errand);
-	}
+	map_each(slot, &table->modules)
+		couriers_close_fd(table->couriers, &((struct module *)slot->value)->fd);
+	couriers_free(table->couriers);
 	for (struct module *module; (module = table->needy); module_unref(module))
 		table->needy = module->next_needy;
-	module_table_sweep(table, INT64_MAX / 2);
+	map_each(slot, &table->bindings)
+		binding_free(slot->value);
+	map_each(slot, &table->modules)
+		module_unref(slot->value);
 	map_done(&table->bindings);
 	map_done(&table->modules);
-	roots_done(&table->roots);
-	workers_free(table->workers);
 	free(table);
 }

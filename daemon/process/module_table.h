@@ -20,7 +20,7 @@ struct sample_origin {
 
 struct module_table_options {
 	uint64_t block_budget_bytes;
-	void (*on_release)(void *context, struct module *module); /* just before it is freed */
+	void (*on_release)(void *context, struct module *module); /* just before a sweep frees it */
 	void *context;
 };
 

@@ -37,8 +37,9 @@ struct process {
 	struct image_fingerprint fingerprint;
 	uint64_t mount_namespace;
 
-	int64_t began_ns; /* 0 if we did not see it */
-	int64_t ended_ns; /* 0 while its main thread lives */
+	int64_t start_wall_ns; /* `start_time_ns` on the wall clock, worked out once */
+	int64_t began_ns;      /* 0 if we did not see it */
+	int64_t ended_ns;      /* 0 while its main thread lives */
 	int64_t seen_ns;
 	bool superseded; /* its PID now means another process */
 };

@@ -198,6 +198,9 @@ struct process *process_table_identify(struct process_table *table, const struct
 		return NULL;
 
 	process->seen_ns = sample->time_ns;
+	if (!process->start_time_ns && sample->start_time_ns)
+		process->start_wall_ns =
+			wall_clock_ns() - clock_read_ns(CLOCK_BOOTTIME) + (int64_t)sample->start_time_ns;
 	process->start_time_ns = sample->start_time_ns;
 	process->mount_namespace = sample->mount_namespace ?: process->mount_namespace;
 	if (sample->comm[0] && (sample->has_user_stack || !process->comm[0]))

@@ -112,6 +112,14 @@ def test_an_executable_deleted_or_replaced_before_the_start(program, attach, tmp
     assert count(target.profile, "omega") == 0
 
 
+def test_short_children_of_a_deleted_executable(program, attach, tmp_path):
+    path = Path(shutil.copy(program("alpha"), tmp_path / "service"))
+    with attach(path, "ready", "wait", "children", 300) as target:
+        path.unlink()
+    assert_whole_in(target.profile, "alpha")
+    assert count(target.profile, "[service]") == 0
+
+
 def test_a_program_that_deletes_itself(program, record, tmp_path):
     path = shutil.copy(program("alpha"), tmp_path / "service")
     assert_whole_in(record(path, "unlink", path, "burn", 200), "alpha")

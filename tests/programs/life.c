@@ -70,6 +70,20 @@ static void fork_and_wait(char **words)
 		_exit(waitpid(child, NULL, 0) != child);
 }
 
+/* Each child burns for a moment and ends. */
+static void fork_many(char **words)
+{
+	for (long i = 0; i < atol(words[0]); i++) {
+		pid_t child = fork();
+
+		if (!child) {
+			WORK((char *[]){ "0.5" });
+			_exit(0);
+		}
+		waitpid(child, NULL, 0);
+	}
+}
+
 static void *thread_main(void *words)
 {
 	run_steps(words);
@@ -204,7 +218,8 @@ static const struct step {
 	{ "unlink", 1, remove_file },
 	{ "chroot", 1, change_root },
 	{ "exec", 0, exec_rest },
-	{ "fork", 0, fork_and_wait },     /* the child goes on */
+	{ "fork", 0, fork_and_wait }, /* the child goes on */
+	{ "children", 1, fork_many },
 	{ "thread", 0, leave_to_thread }, /* the main thread ends */
 	{ "load", 1, load },              /* unloads the one before */
 	{ "load-memfd", 1, load_from_memory },
