@@ -27,7 +27,7 @@ struct go_g {
 	__u64 guards[2], panic, defer;
 	__u64 m;
 	__u64 saved_sp, saved_pc;
-	__u64 self;
+	__u64 self; /* not set in the system `g` of a thread that C started */
 };
 
 /* 0 if it cannot be read. */
@@ -47,7 +47,7 @@ static __always_inline __u64 go_read_g_of(__u64 m, __u64 field_at, struct go_g *
 
 	if (!address || bpf_probe_read_user(g, sizeof(*g), (void *)address))
 		return 0;
-	return g->m == m && g->self == address && g->low < g->high ? address : 0;
+	return g->m == m && g->low < g->high ? address : 0;
 }
 
 static __always_inline __u64 go_read_system_g(__u64 m, struct go_g *g)
@@ -57,7 +57,9 @@ static __always_inline __u64 go_read_system_g(__u64 m, struct go_g *g)
 
 static __always_inline __u64 go_read_goroutine(__u64 m, struct go_g *g)
 {
-	return go_read_g_of(m, GO_M_GOROUTINE_AT, g) ?: go_read_g_of(m, GO_M_OLD_GOROUTINE_AT, g);
+	__u64 address = go_read_g_of(m, GO_M_GOROUTINE_AT, g) ?: go_read_g_of(m, GO_M_OLD_GOROUTINE_AT, g);
+
+	return g->self == address ? address : 0;
 }
 
 /* If `candidate` is a `g` of the thread that runs at `sp`, returns that thread's `m`; else 0. */
