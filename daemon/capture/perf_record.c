@@ -125,7 +125,8 @@ static void decode_user_stack(struct cursor *bytes, bool in_kernel, struct perf_
 	sample->window_count = record->window.size > 0;
 
 	/* A system call whose stack is gone is an exec or an exit. Workers of io_uring never had one. */
-	sample->has_user_stack = record->window.size || (!sample->in_system_call && record->window.address);
+	bool is_gone = sample->in_system_call || registers_are_cleared(&sample->registers);
+	sample->has_user_stack = record->window.size || (!is_gone && record->window.address);
 }
 
 static void decode_sample(struct cursor *bytes, struct perf_event_header header,

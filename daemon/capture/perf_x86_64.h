@@ -27,3 +27,12 @@ static inline bool registers_show_system_call(const struct user_registers *regis
 {
 	return registers->values[REGISTER_RCX] == registers->values[REGISTER_RIP];
 }
+
+/* An exec clears the registers a moment before it replaces the PC and the stack pointer. */
+static inline bool registers_are_cleared(const struct user_registers *registers)
+{
+	for (size_t i = 0; i < REGISTER_COUNT; i++)
+		if (registers->values[i] && i != REGISTER_PC && i != REGISTER_SP)
+			return false;
+	return true;
+}

@@ -86,7 +86,8 @@ def comms(profile):
 
 
 def assert_is_family(profile, comm):
-    assert comms(profile) == {comm}
+    # The plain sampler cannot name a child that was there at the start and ended at once.
+    assert comms(profile) - {None} == {comm}
     assert profile.share(is_whole, among=within("old_thread_main")) > 0.95
     assert profile.total(within("child_main")) > 0
 
