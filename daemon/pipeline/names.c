@@ -234,8 +234,9 @@ static struct symbol_request request_for(const struct name_cache *cache, const s
 		return (struct symbol_request){ cache->file_id, -1, -1, .path = PROFILE_KERNEL_MAPPING,
 			                        .build_id = "" };
 	return (struct symbol_request){
-		cache->file_id, module->fd,         module_table_root_fd(modules, module),
-		module->base,   module->file->path, object_build_id(module->object),
+		cache->file_id,         module->fd,         module_table_root_fd(modules, module),
+		module->base,           module->file->path, object_build_id(module->object),
+		.stamp = module->stamp,
 	};
 }
 

@@ -32,6 +32,7 @@ struct hunt {
 	const Elf64_Shdr *text; /* of the binary, or NULL */
 	int found_fd;
 	bool found_dwarf; /* until then, a file with nothing but symbols is only the best so far */
+	struct file_stamp found_stamp;
 	int found_root;
 	char found_path[PATH_MAX];
 };
@@ -107,6 +108,7 @@ PRINTF_LIKE(3) static void try_path(struct hunt *hunt, int root, const char *for
 		close_fd(&hunt->found_fd);
 		hunt->found_fd = take_fd(&fd);
 		hunt->found_dwarf = has_dwarf(&candidate);
+		hunt->found_stamp = candidate.stamp;
 		hunt->found_root = root;
 		memcpy(hunt->found_path, path, length + 1);
 	}
@@ -232,6 +234,7 @@ static void find_shared_file(const struct debug_search *search, struct debug_fil
 	text_from_bytes_hex(hunt.build_id.hex, link.next, link.left);
 	hunt_shared_file(&hunt, path, owner_root, owner_path);
 	files->shared_fd = hunt.found_fd;
+	files->shared_stamp = hunt.found_stamp;
 }
 
 void debug_search_run(const struct debug_search *search, struct debug_files *files)
@@ -243,6 +246,12 @@ void debug_search_run(const struct debug_search *search, struct debug_files *fil
 	*files = (struct debug_files){ .debug_fd = -1, .shared_fd = -1, .checksum = files->checksum };
 	if (search->fd >= 0)
 		(void)elf_file_open(&binary, search->fd, search->base);
+
+	struct cursor link = load_link(&binary, ".gnu_debuglink", &link_bytes);
+	if (file_has_changed(search->fd, search->stamp)) {
+		elf_file_done(&binary);
+		cursor_fail(&link);
+	}
 	if (search->binary_only)
 		return;
 	if (elf_file_debug_section(&binary, "info")) {
@@ -253,8 +262,9 @@ void debug_search_run(const struct debug_search *search, struct debug_files *fil
 	hunt.build_id = search->build_id;
 	hunt.checksum_deadline_ns = monotonic_ns() + CHECKSUM_NS;
 	hunt.text = elf_file_section(&binary, ".text");
-	hunt_debug_file(&hunt, read_debug_link(load_link(&binary, ".gnu_debuglink", &link_bytes), &hunt));
+	hunt_debug_file(&hunt, read_debug_link(link, &hunt));
 	files->debug_fd = hunt.found_fd;
+	files->debug_stamp = hunt.found_stamp;
 	if (hunt.found_fd < 0)
 		return;
 	files->mismatched[0] = '\0';

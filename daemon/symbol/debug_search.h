@@ -17,6 +17,7 @@ struct partial_checksum {
 /* Descriptors are borrowed, and may be -1. */
 struct debug_search {
 	int fd, root_fd;
+	struct file_stamp stamp; /* as in a request */
 	uint64_t base;
 	struct build_id build_id;
 	const char *path;
@@ -26,10 +27,11 @@ struct debug_search {
 };
 
 struct debug_files {
-	int debug_fd;            /* the caller's to close, or -1 */
-	int shared_fd;           /* what dwz moved out of the DWARF; likewise */
-	struct build_id missing; /* of a file that would help and was not found */
-	char mismatched[256];    /* the path of a file that was passed over while none fitted, or "" */
+	int debug_fd;                                /* the caller's to close, or -1 */
+	int shared_fd;                               /* what dwz moved out of the DWARF; likewise */
+	struct file_stamp debug_stamp, shared_stamp; /* when they were verified */
+	struct build_id missing;                     /* of a file that would help and was not found */
+	char mismatched[256]; /* the path of a file that was passed over while none fitted, or "" */
 	struct partial_checksum checksum;
 	bool is_unfinished; /* there was no time to verify a file */
 };

@@ -4,6 +4,11 @@
 #include "base/scope.h"
 #include "base/text.h"
 
+bool file_has_changed(int fd, struct file_stamp stamp)
+{
+	return fd >= 0 && stamp.device && !file_stamp_equal(file_stamp_of(fd), stamp);
+}
+
 const struct source *elf_file_source(const struct elf_file *elf)
 {
 	return elf->memory.bytes ? &elf->memory.source : &elf->file.source;

@@ -11,6 +11,9 @@ struct build_id {
 	char hex[2 * MAX_BUILD_ID_BYTES + 1]; /* "" for none */
 };
 
+/* Whether a file has been written to since it had that stamp. With device 0 it is taken on trust. */
+bool file_has_changed(int fd, struct file_stamp stamp);
+
 /* All zeros is a file that is not open. It has no sections, and reading it fails. */
 struct elf_file {
 	struct elf_headers headers;

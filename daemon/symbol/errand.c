@@ -28,6 +28,7 @@ int errand_new(const struct symbol_request *request, struct errand **ret)
 		.asked_ns = monotonic_ns(),
 		.fd = -1,
 		.root_fd = -1,
+		.stamp = request->stamp,
 		.base = request->base,
 	};
 	snprintf(errand->build_id.hex, sizeof(errand->build_id.hex), "%s", request->build_id ?: "");

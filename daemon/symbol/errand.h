@@ -12,6 +12,7 @@ struct errand {
 	struct symbol_reply *reply; /* has the file's ID and the addresses */
 	int64_t asked_ns;
 	int fd, root_fd;
+	struct file_stamp stamp;
 	uint64_t base;
 	struct build_id build_id;
 	char path[];

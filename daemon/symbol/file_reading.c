@@ -9,7 +9,11 @@ static int ask(struct child_link *child, struct errand *errand, const struct deb
 {
 	scoped_value(buffer_done) struct buffer message = { 0 };
 	int fds[QUESTION_FILE_COUNT] = { errand->fd, files->debug_fd, files->shared_fd };
-	struct question question = { errand->reply->file_id, errand->base, count, kind };
+	struct question question = { errand->reply->file_id,
+		                     errand->base,
+		                     { errand->stamp, files->debug_stamp, files->shared_stamp },
+		                     count,
+		                     kind };
 	uint64_t addresses[QUESTION_MAX_ADDRESSES];
 
 	for (size_t i = 0; i < count; i++)

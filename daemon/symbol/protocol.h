@@ -12,6 +12,8 @@
 
 #include <stdint.h>
 
+#include "base/file.h"
+
 #define SYMBOL_CHILD_COMMAND "symbol-child"
 
 enum {
@@ -40,6 +42,7 @@ enum question_kind {
 struct question {
 	uint64_t file_id;
 	uint64_t base;
+	struct file_stamp stamps[QUESTION_FILE_COUNT]; /* a file that has changed since is not used */
 	uint32_t address_count;
 	uint16_t kind;
 	uint16_t attached; /* a bit for each `enum question_file` whose descriptor comes along, in that order

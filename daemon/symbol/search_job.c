@@ -52,7 +52,7 @@ struct search_job *search_job_new(struct errand *errand, const struct buffer *de
 		return NULL;
 	*job = (struct search_job){
 		.job = { search_job_run, search_job_free, errand },
-		.search = { fd, take_fd(&errand->root_fd), errand->base, errand->build_id },
+		.search = { fd, take_fd(&errand->root_fd), errand->stamp, errand->base, errand->build_id },
 		.files = { .debug_fd = -1, .shared_fd = -1 },
 	};
 

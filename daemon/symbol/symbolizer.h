@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/scope.h"
 
 struct symbolizer_options {
@@ -33,6 +34,8 @@ struct symbol_request {
 	const char *build_id;      /* hex, or "" */
 	const uint64_t *addresses; /* ELF addresses */
 	size_t address_count;
+	/* If the file no longer has this stamp, it counts as gone. With device 0 it is not checked. */
+	struct file_stamp stamp;
 };
 
 /* No string is NULL. */

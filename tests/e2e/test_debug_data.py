@@ -238,3 +238,15 @@ def test_recording_has_inlined_frames(program, tmp_path):
     everprof("record", "--debug-dir", tmp_path, "-o", tmp_path / "out.pb.gz", "--", stripped, 300)
     profile = pprof.read(tmp_path / "out.pb.gz")
     assert profile.share(lambda sample: sample.calls("main", "outer", "middle", "innermost")) > 0.3
+
+
+def test_large_files_do_not_push_each_other_out(program, tmp_path):
+    (tmp_path / "filler").write_bytes(bytes(30 << 20))
+    first, second = tmp_path / "first", tmp_path / "second"
+    run("objcopy", f"--add-section=.debug_addr={tmp_path}/filler", program, first)
+    run("objcopy", "--compress-debug-sections=zstd", first)
+    shutil.copy(first, second)
+    with symbolizer("--symbol-memory=70M") as session:
+        assert [session.ask(file, [])["detail"] for file in [first, second] * 2] == ["lines", "symbols"] * 2
+        [warning] = session.warnings()
+        assert f"{second}: its DWARF unpacks to 30 MiB and needs --symbol-memory 128M" in warning

@@ -3,11 +3,13 @@
 import os
 import shutil
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-from support.everprof import BUILD, run, wait_until
+from support.everprof import BUILD, PROGRAMS, run, running, wait_until
 from support.symbols import functions, symbolizer
 
 NOBODY = 65534
@@ -106,3 +108,23 @@ def test_dies_with_its_parent(program):
         session.process.kill()
         session.process.wait()
         wait_until(lambda: has_ended(child))
+
+
+def test_overwritten_file_is_not_read(program):
+    with symbolizer() as session:
+        assert session.names(f"~{program}", [functions(program)["outer"].start]) == [None]
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/fuse"), reason="this kernel has no FUSE")
+def test_debug_file_that_never_opens(program, tmp_path):
+    (tmp_path / "mount").mkdir()
+    run("strip", "--strip-debug", "-o", tmp_path / "program", program)
+    server = "unshare", "-m", sys.executable, PROGRAMS / "stalling_fs.py", program, "mount"
+    with running(*server, cwd=tmp_path, stdout=subprocess.PIPE) as file_system:
+        file_system.stdout.readline()
+        with symbolizer("--debug-dir", f"/proc/{file_system.pid}/cwd/mount") as session:
+            assert detail(session, tmp_path / "program") == "symbols"
+            assert detail(session, program) == "lines"
+            [warning] = session.warnings()
+            assert f"{tmp_path}/program: the search for its debug file does not end" in warning
+            file_system.kill()

@@ -2,7 +2,8 @@
  * Names addresses through the real symbolizer, without profiling anything.
  *
  * Each line of input is a request: a file, or "kernel", then ELF addresses in hex. A file written as
- * "-PATH" is asked about without its descriptor, as if it were gone. Each reply is a line of JSON.
+ * "-PATH" is asked about without its descriptor, as if it were gone, and one written as "~PATH" as if it
+ * had been overwritten since it was mapped. Each reply is a line of JSON.
  */
 #include <fcntl.h>
 #include <poll.h>
@@ -61,7 +62,7 @@ static int ask(struct symbolizer *symbolizer, const struct settings *settings, s
 {
 	scoped(array) ARRAY(uint64_t) addresses = { 0 };
 	scoped_value(elf_file_done) struct elf_file elf = { 0 };
-	const char *word = strtok(line, " \n") ?: "", *path = text_after(word, "-") ?: word;
+	const char *word = strtok(line, " \n") ?: "", *path = text_after(word, "-") ?: text_after(word, "~") ?: word;
 	scoped(close) int root_fd = open(settings->root, O_PATH | O_CLOEXEC);
 	scoped(close) int fd = openat(root_fd, path + (path[0] == '/'), O_RDONLY | O_CLOEXEC);
 	struct build_id id = { "" };
@@ -75,14 +76,16 @@ static int ask(struct symbolizer *symbolizer, const struct settings *settings, s
 	struct symbol_request request = {
 		.file_id = text_equal(path, "kernel") ? SYMBOL_FILE_KERNEL
 		                                      : intern_add(paths, path, strlen(path)),
-		.fd = path == word ? fd : -1,
+		.fd = word[0] == '-' ? -1 : fd,
 		.root_fd = root_fd,
 		.base = settings->base,
 		.path = path,
 		.build_id = id.hex,
 		.addresses = addresses.items,
 		.address_count = addresses.count,
+		.stamp = elf.stamp,
 	};
+	request.stamp.modified_ns -= word[0] == '~';
 	return symbolizer_ask(symbolizer, &request);
 }
 

@@ -13,6 +13,7 @@
 #include "symbol/child/demangle.h"
 #include "symbol/child/file_cache.h"
 #include "symbol/child/must.h"
+#include "symbol/elf_file.h"
 
 struct received {
 	struct question question;
@@ -92,25 +93,54 @@ static void encode_answer(struct buffer *out, const struct found_lines *found)
 	}
 }
 
-static bool answer(struct file_cache *cache, struct received *received)
+/* Returns whether there were any. */
+static bool close_changed_files(struct received *received)
 {
-	scoped_value(buffer_done) struct buffer head = { 0 }, answers = { 0 };
+	bool any = false;
+
+	for (int i = 0; i < QUESTION_FILE_COUNT; i++) {
+		if (file_has_changed(received->fds[i], received->question.stamps[i])) {
+			close_fd(&received->fds[i]);
+			any = true;
+		}
+	}
+	return any;
+}
+
+static void compose(struct file_names *names, const struct received *received, struct buffer *head,
+                    struct buffer *answers)
+{
 	scoped_value(found_lines_done) struct found_lines found = { 0 };
 	const struct question *question = &received->question;
-	struct file_names *names = file_cache_use(cache, question->file_id);
 
+	buffer_truncate(head, 0);
+	buffer_truncate(answers, 0);
 	file_names_attach(names, received->fds, question->base, question->kind == QUESTION_LINES);
 	for (size_t i = 0; i < question->address_count; i++) {
 		file_names_find(names, received->addresses[i], &found);
-		encode_answer(&answers, &found);
+		encode_answer(answers, &found);
 	}
-	buffer_append_uleb128(&head, file_names_detail(names));
-	encode_text(&head, file_names_problem(names));
-	if (head.failed || answers.failed)
+	buffer_append_uleb128(head, file_names_detail(names));
+	encode_text(head, file_names_problem(names));
+	file_names_detach(names);
+	if (head->failed || answers->failed)
 		exit_for_memory();
+}
+
+static bool answer(struct file_cache *cache, struct received *received)
+{
+	scoped_value(buffer_done) struct buffer head = { 0 }, answers = { 0 };
+	uint64_t file_id = received->question.file_id;
+
+	/* What was read from a file while it was being overwritten may belong to either version. */
+	close_changed_files(received);
+	compose(file_cache_use(cache, file_id), received, &head, &answers);
+	while (close_changed_files(received)) {
+		file_cache_forget(cache, file_id);
+		compose(file_cache_use(cache, file_id), received, &head, &answers);
+	}
 
 	/* Before the reply, so that a close that hangs is blamed on the right file. */
-	file_names_detach(names);
 	for (int i = 0; i < QUESTION_FILE_COUNT; i++)
 		close_fd(&received->fds[i]);
 

@@ -33,7 +33,8 @@ int dwarf_image_plan(struct dwarf_image *image, const struct elf_file *elf)
 {
 	uint64_t total_bytes = 0;
 
-	*image = (struct dwarf_image){ .size = align_up(sizeof(struct image_head), page_bytes()) };
+	*image = (struct dwarf_image){ .stamp = elf->stamp,
+		                       .size = align_up(sizeof(struct image_head), page_bytes()) };
 	for (int i = 0; i < DWARF_SECTION_COUNT; i++) {
 		const Elf64_Shdr *section = elf_file_debug_section(elf, section_names[i]);
 		int r = section ? section_describe(elf, section, &image->sections[i].contents) : 0;
@@ -165,8 +166,7 @@ bool dwarf_image_attach(struct dwarf_image *image, const struct elf_file *elf)
 		struct pages pages = pages_of(image, section);
 
 		if (section->is_mapped &&
-		    (!elf->is_open ||
-		     !range_fits(section->contents.offset, section->contents.size, elf->file.source.size) ||
+		    (!file_stamp_equal(elf->stamp, image->stamp) ||
 		     mmap(pages.start, pages.size, PROT_READ, MAP_FIXED | MAP_PRIVATE, elf->file.fd,
 		          align_down(elf->file.base + section->contents.offset, page_bytes())) == MAP_FAILED))
 			return false;

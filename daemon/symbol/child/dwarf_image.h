@@ -36,6 +36,7 @@ struct dwarf_image_section {
 /* All zeros is an image that was never made. */
 struct dwarf_image {
 	struct dwarf_image_section sections[DWARF_SECTION_COUNT];
+	struct file_stamp stamp; /* of the file */
 	uint64_t copied_bytes;
 	uint8_t *bytes;
 	uint64_t size;
@@ -51,7 +52,7 @@ int dwarf_image_plan(struct dwarf_image *image, const struct elf_file *elf);
 int dwarf_image_load(struct dwarf_image *image, const struct elf_file *elf);
 void dwarf_image_done(struct dwarf_image *image);
 
-/* Returns false if the image needs its file and that is not open. It must not be read then. */
+/* Returns false if the image needs its file and `elf` is not that. It must not be read then. */
 bool dwarf_image_attach(struct dwarf_image *image, const struct elf_file *elf);
 void dwarf_image_detach(struct dwarf_image *image);
 
