@@ -32,6 +32,7 @@ struct export_run {
 	struct export_folder folder;
 	char token[STORE_TOKEN_SIZE]; /* to resume from */
 	uint64_t written, damaged;
+	int64_t next_progress_ns;
 	bool finished;
 };
 
@@ -96,15 +97,22 @@ static int export_page(struct export_run *run, size_t size, struct error *err)
 	return 0;
 }
 
+static void show_progress(struct export_run *run)
+{
+	if (!run->written || monotonic_ns() < run->next_progress_ns)
+		return;
+	log_info("exported %" PRIu64 " profiles so far; resume with --page-token %s", run->written,
+	         run->token);
+	run->next_progress_ns = monotonic_ns() + SECOND_NS;
+}
+
 static int export_pages(struct export_run *run, struct error *err)
 {
 	int r = 0;
 
 	catch_interrupts();
 	for (size_t size; r == 0 && !run->finished && (size = paging_next_size(run->paging, run->written));) {
-		if (run->written)
-			log_info("exported %" PRIu64 " profiles so far; resume with --page-token %s",
-			         run->written, run->token);
+		show_progress(run);
 		r = export_page(run, size, err);
 	}
 	if (r < 0) {

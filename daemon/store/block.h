@@ -26,13 +26,28 @@ static inline void append_signed(struct buffer *out, int64_t value)
 	buffer_append_uleb128(out, ((uint64_t)value << 1) ^ (value < 0 ? UINT64_MAX : 0));
 }
 
-/* Most numbers take one byte, and a query reads millions. */
+/* A query reads millions of numbers, and nearly all take three bytes or fewer. */
 static inline uint64_t read_unsigned(struct cursor *in)
 {
-	if (!in->left || *in->next >= 0x80)
-		return cursor_uleb128(in);
-	in->left--;
-	return *in->next++;
+	const uint8_t *bytes = in->next;
+
+	if (in->left < 3 || bytes[0] & bytes[1] & bytes[2] & 0x80) {
+		struct cursor rest = *in; /* a copy, so that the caller's can stay in registers */
+		uint64_t value = cursor_uleb128(&rest);
+
+		*in = rest;
+		return value;
+	}
+	if (bytes[0] < 0x80) {
+		in->next++;
+		in->left--;
+		return bytes[0];
+	}
+
+	uint32_t third = bytes[1] >> 7;
+	in->next += 2 + third;
+	in->left -= 2 + third;
+	return (bytes[0] & 0x7f) | (bytes[1] & 0x7f) << 7 | (bytes[2] & -third) << 14;
 }
 
 static inline int64_t read_signed(struct cursor *in)

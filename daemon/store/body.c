@@ -41,6 +41,17 @@ static int decode_header(struct body *body, struct cursor *in)
 	return 0;
 }
 
+static void decode_nodes(uint32_t *nodes, struct sample_group group, struct cursor *from)
+{
+	struct cursor in = *from;
+
+	for (uint32_t i = 0, node = 0; i < group.sample_count; i++) {
+		node += read_at_most(&in, UINT32_MAX - node);
+		nodes[group.first_sample + i] = node;
+	}
+	*from = in;
+}
+
 static int decode_group(struct body *body, struct cursor *in)
 {
 	struct sample_group group = { .first_label = body->labels.count, .label_count = read_count(in) };
@@ -59,11 +70,7 @@ static int decode_group(struct body *body, struct cursor *in)
 	if (array_reserve(&body->nodes, body->nodes.count + group.sample_count) < 0)
 		return -ENOMEM;
 
-	uint32_t *nodes = body->nodes.items, node = 0;
-	for (size_t i = 0; i < group.sample_count; i++) {
-		node += read_at_most(in, UINT32_MAX - node);
-		nodes[group.first_sample + i] = node;
-	}
+	decode_nodes(body->nodes.items, group, in);
 	body->nodes.count += group.sample_count;
 	return array_push(&body->groups, group);
 }

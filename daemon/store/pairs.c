@@ -45,6 +45,10 @@ uint32_t pairs_add(struct pairs *pairs, uint32_t first, uint32_t second)
 {
 	struct pair pair = { first, second };
 
+	/* In a tree, most nodes are only children, and were added right after their parent. */
+	if (first < pairs->count && pairs->items[first].first == first &&
+	    pairs->items[first].second == second)
+		return first + 1;
 	if (pairs->count >= INT32_MAX || (pairs->count >= pairs->slot_count / 2 && grow_slots(pairs) < 0))
 		return 0;
 

@@ -63,24 +63,23 @@ static int find_sample(struct tree_sum *sum, struct translator *translator, uint
 int tree_sum_add(struct tree_sum *sum, struct translator *translator, const struct body *body,
                  const struct sample_group *group, uint32_t labels)
 {
-	size_t width = body->width;
+	const struct node_memo *memos = sum->memos;
+	const uint32_t *nodes = body->nodes.items;
+	const int64_t *values = body->values.items;
+	size_t width = body->width, first = group->first_sample, end = first + group->sample_count;
+	int r = 0;
 
-	for (size_t i = group->first_sample; i < group->first_sample + group->sample_count; i++) {
-		const struct node_memo *memo = &sum->memos[body->nodes.items[i]];
+	/* Two short loops let the processor overlap their cache misses. */
+	for (size_t i = first; r == 0 && i < end; i++)
+		if (!memos[nodes[i]].sample || memos[nodes[i]].labels != labels)
+			r = find_sample(sum, translator, nodes[i], labels);
+	for (size_t i = first; r == 0 && i < end; i++) {
+		int64_t *sums = &sum->values.items[(memos[nodes[i]].sample - 1) * width];
 
-		if (!memo->sample || memo->labels != labels) {
-			int r = find_sample(sum, translator, body->nodes.items[i], labels);
-
-			if (r < 0)
-				return r;
-		}
-
-		int64_t *values = &sum->values.items[(memo->sample - 1) * width];
 		for (size_t column = 0; column < width; column++)
-			values[column] =
-				sum_saturating(values[column], body->values.items[i * width + column]);
+			sums[column] = sum_saturating(sums[column], values[i * width + column]);
 	}
-	return 0;
+	return r;
 }
 
 int tree_sum_finish(struct tree_sum *sum, struct profile *profile)

@@ -40,10 +40,18 @@ def repeat_history(store, start, hours):
         db.execute("DELETE FROM rollups")
         db.execute("DELETE FROM profiles WHERE time_ns >= ?", [(start + HOUR) * 10**9])
         (last,) = db.execute("SELECT max(id) FROM segments").fetchone()
-        db.executescript(f"DELETE FROM segments WHERE id = {last}; DELETE FROM dictionaries WHERE segment = {last}")
+        db.executescript(
+            f"DELETE FROM segments WHERE id = {last}; DELETE FROM dictionaries WHERE segment = {last}"
+        )
         (profiles,) = db.execute("SELECT max(sequence) FROM profiles").fetchone()
         for hour in range(1, hours):
-            shift = {"s": hour * last, "p": hour * profiles, "t": hour * HOUR * 10**9, "last": last, "n": profiles}
+            shift = {
+                "s": hour * last,
+                "p": hour * profiles,
+                "t": hour * HOUR * 10**9,
+                "last": last,
+                "n": profiles,
+            }
             for statement in [
                 "INSERT INTO segments SELECT id + :s, format, first_sequence + :p, last_sequence + :p,"
                 " first_start_ns + :t, last_start_ns + :t, end_ns + :t, 0 FROM segments WHERE id < :last",

@@ -40,7 +40,11 @@ def test_equal_labels_are_merged_and_names_made_valid(tmp_path, collector):
     web = collector.accepted[0]
     assert {sample.names[0]: sample.values[0] for sample in web.profile.samples} == {"a": 5, "b": 1}
     assert web.profile.duration_ns == 10e9
-    assert (web.labels["__name__"], web.labels["service_name"], web.labels["_9"]) == ("process_cpu", "web", "x")
+    assert (web.labels["__name__"], web.labels["service_name"], web.labels["_9"]) == (
+        "process_cpu",
+        "web",
+        "x",
+    )
     assert web.labels["app_kubernetes_io_part_of"] == "é" * 1024
     assert web.path.startswith("/prefix/push") and web.headers["Authorization"] == "Basic dXNlcjpzZWNyZXQ="
     assert not any(b"secret" in file.read_bytes() for file in (tmp_path / "store").iterdir())
@@ -167,9 +171,18 @@ def test_redis_arrives_labelled_and_whole(tmp_path, collector):
 
     redis = [push for push in collector.accepted if push.labels["service_name"] == "redis-server"]
     labels = redis[0].labels
-    assert (labels["team"], labels["host"], labels["__name__"]) == ("cache", socket.gethostname(), "process_cpu")
+    assert (labels["team"], labels["host"], labels["__name__"]) == (
+        "cache",
+        socket.gethostname(),
+        "process_cpu",
+    )
     assert "pid" not in labels
-    assert len({entry["labels"]["pid"] for entry, _ in stored if entry["deployment"]["target"] == "redis-server"}) == 3
+    assert (
+        len(
+            {entry["labels"]["pid"] for entry, _ in stored if entry["deployment"]["target"] == "redis-server"}
+        )
+        == 3
+    )
     total = sum(push.profile.total() for push in redis)
     assert sum(push.profile.total(Sample.whole.fget) for push in redis) >= 0.98 * total
     assert sum(push.profile.total(lambda sample: "aeMain" in sample.names) for push in redis) >= 0.9 * total

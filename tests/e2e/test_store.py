@@ -56,7 +56,14 @@ def test_list_pages_as_json(store):
 
 
 def test_list_selects_and_echoes_the_range(store):
-    selection = "--match", "zone!=north", "--from", "2026-04-22T20:00:10Z", "--to", "2026-04-22T22:00:30+02:00"
+    selection = (
+        "--match",
+        "zone!=north",
+        "--from",
+        "2026-04-22T20:00:10Z",
+        "--to",
+        "2026-04-22T22:00:30+02:00",
+    )
     result = everprof("list", "--store", store, *selection, env={**os.environ, "TZ": "UTC"})
     assert [line.split()[0] for line in result.stdout.splitlines()] == ["Name", "4", "6"]
     assert "\x1b" not in result.stdout
@@ -101,7 +108,7 @@ def test_export_writes_files_and_text_cells(store, tmp_path):
         "Labels": '{"service_name":"web","zone":"north","pid":"7"}',
     }
     assert pprof.read(folder / rows[10]["File"]).total(lambda sample: sample.labels["pid"] == 7) == 6
-    assert rows[1]["Target"] == "'=cmd|\"/c calc\",?[2J<b>?"
+    assert rows[1]["Target"] == '\'=cmd|"/c calc",?[2J<b>?'
     assert json.loads(rows[1]["Labels"]) == {"service_name": HOSTILE}
 
 
@@ -177,7 +184,14 @@ def test_kills_leave_whole_intervals_and_no_stray_files(tmp_path):
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="mounting a small disk needs root")
 def test_a_full_disk_keeps_the_newest_profiles(tmp_path):
-    on_small_disk = "unshare", "--mount", "sh", "-c", f'mount -t tmpfs -o size=2m none {tmp_path} && exec "$@"', "sh"
+    on_small_disk = (
+        "unshare",
+        "--mount",
+        "sh",
+        "-c",
+        f'mount -t tmpfs -o size=2m none {tmp_path} && exec "$@"',
+        "sh",
+    )
     with filling(tmp_path / "store", prefix=on_small_disk) as filler:
         for n in range(100):
             counts = filler.commit(300 * n, (1, {"service_name": "s"}, noise(1000)))

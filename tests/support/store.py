@@ -56,7 +56,9 @@ def listed(store, *options):
     """All the entries of `everprof list`, over all its pages."""
     entries, token = [], ""
     while True:
-        page = json.loads(everprof("list", "--store", store, "--json", "--page-token", token, *options).stdout)
+        page = json.loads(
+            everprof("list", "--store", store, "--json", "--page-token", token, *options).stdout
+        )
         entries += page["profiles"]
         if not (token := page["nextPageToken"]):
             return entries
