@@ -1,6 +1,6 @@
 """How long the page takes to draw a large profile, in headless Chromium.
 
-Usage, in tests/: python3 -m bench.web_flame [STACKS [DEPTH]]
+python3 tests/bench/web_flame.py [STACKS [MEAN_DEPTH]]
 """
 
 import random
@@ -9,6 +9,8 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from support import made_profiles
 from support.browser import chromium
@@ -57,6 +59,18 @@ def distinct_stacks(count, mean_depth):
     return [([names[n] for n in stack], (1, 10**7), {}) for stack in sorted(stacks, key=hash)]
 
 
+def open_and_count_cpu(page, url):
+    """The milliseconds that the page's thread runs for, which other load on the machine changes little."""
+    command = page.driver.execute_cdp_cmd
+    page.driver.get("about:blank")
+    command("Performance.enable", {"timeDomain": "threadTicks"})
+    page.driver.get(url)
+    page.settle()
+    metrics = {metric["name"]: metric["value"] for metric in command("Performance.getMetrics", {})["metrics"]}
+    command("Performance.disable", {})
+    return 1000 * metrics["TaskDuration"]
+
+
 def main(count=100_000, mean_depth=30):
     with tempfile.TemporaryDirectory() as directory, chromium(Path(directory)) as page:
         profile = made_profiles.write(Path(directory) / "large.pb.gz", distinct_stacks(count, mean_depth))
@@ -68,9 +82,10 @@ def main(count=100_000, mean_depth=30):
         )
 
         page.driver.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": WATCH_FIRST_DRAWING})
-        times = {name: [] for name in ("open and draw", *CHANGES)}
+        times = {name: [] for name in ("open and draw", "of that, CPU time", *CHANGES)}
         for _ in range(RUNS):
-            page.open(html.as_uri())
+            cpu_ms = open_and_count_cpu(page, html.as_uri())
+            times["of that, CPU time"].append(cpu_ms)
             times["open and draw"].append(page.driver.execute_async_script("drawn.then(arguments[0])"))
             for name, fragment in CHANGES.items():
                 times[name].append(page.driver.execute_async_script(TIME_CHANGE, fragment))

@@ -98,7 +98,7 @@ def test_a_double_click_on_a_row_shows_its_callers(page, shop):
     page.open(shop)
     ActionChains(page.driver).double_click(page.find("#table tbody tr")).perform()
     page.settle()
-    assert page.hover_frame(0, 0.5, "#callers")[0] == page.text("#table tbody .name")
+    assert page.hover_frame(0, 0.5, "#callers")[0] == next(iter(page.table()))
 
 
 def test_what_is_too_narrow_is_announced_and_can_be_found(page, shop):
@@ -156,6 +156,18 @@ def test_label_filters_narrow_the_samples(page, timeline):
     assert "sample matches" in page.text("#message")
     page.click(".chip", "thread!=")
     assert page.table()["solve"][:2] == ["4.00 s", "50.0%"]
+
+
+def test_a_long_name_gives_up_its_qualifier_first(page, tmp_path):
+    splits = [
+        ["example.com/shop/internal/", "cart.(*Cart).Add"],
+        ["std::vector<a::b>::", "push_back(a::b const&)"],
+        ["a::", "operator/(a::b)"],
+        ["com.example.", "Cart.add"],
+        ["", "libz.so.1+0x4990"],
+    ]
+    page.open(html_of(made_profiles.write_cpu(tmp_path / "a.pb.gz", {"".join(parts): 1 for parts in splits})))
+    assert sorted(page.rows("#table tbody tr", ".qualifier, .rest")) == sorted(splits)
 
 
 def test_hostile_names_stay_text(page, tmp_path):

@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import gzip
 import os
 import socket
 from collections import Counter
@@ -9,7 +10,7 @@ from collections import Counter
 import pytest
 
 from support import made_profiles, pprof
-from support.everprof import fails
+from support.everprof import fails, wait_until
 from support.web import HISTORY_START, HOSTILE, SECOND, make_history, moment, serving
 
 PRIVATE_PATHS = [
@@ -57,6 +58,12 @@ def test_the_token_can_be_in_the_address(server):
     assert page.status == 200
     assert page.headers["Content-Type"].startswith("text/html")
     assert page.headers["Referrer-Policy"] == "no-referrer"
+
+
+def test_a_large_answer_is_compressed_on_request(server):
+    page = server.send(f"/?token={server.token}", {"Accept-Encoding": "gzip, br"})
+    assert page.headers["Content-Encoding"] == "gzip"
+    assert gzip.decompress(page.body).endswith(b"</html>\n")
 
 
 def test_each_run_has_a_new_token_and_port(server, store):
@@ -108,6 +115,21 @@ def test_idle_connections_cannot_use_up_the_descriptors(store):
             assert b" 200 " in first.recv(100)
             assert len(os.listdir(f"/proc/{client.process.pid}/fd")) < 160
         assert client.send("/healthz").status == 200
+
+
+def test_waiting_requests_are_limited_and_those_that_leave_make_room(store):
+    def status():
+        return client.send(f"/api/v1/status?token={client.token}").status
+
+    with serving("--store", store) as client:
+        with contextlib.ExitStack() as stack:
+            for _ in range(40):
+                waiting = stack.enter_context(socket.create_connection((client.host, client.port), 30))
+                target = f"/debug/pprof/profile?seconds=600&token={client.token}"
+                waiting.sendall(f"GET {target} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+            wait_until(lambda: status() == 503)
+            assert client.send("/healthz").status == 200
+        wait_until(lambda: status() == 200, 10)
 
 
 def test_pages_list_every_profile_once(server):

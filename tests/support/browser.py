@@ -80,7 +80,7 @@ class Page:
     def click(self, selector, text=""):
         """Clicks the first match whose text starts so."""
         matches = self.driver.find_elements(By.CSS_SELECTOR, selector)
-        next(match for match in matches if match.text.startswith(text)).click()
+        next(match for match in matches if match.get_property("textContent").strip().startswith(text)).click()
         self.settle()
 
     def choose(self, select, value):

@@ -95,7 +95,7 @@ static int reply_with_sum(const struct store_query *query, const struct selectio
 	int r = store_aggregate(query->reader, selection, &(struct kept_labels){ &keep, keep ? 1 : 0 },
 	                        &profile, err);
 
-	if (r == 0)
+	if (r == 0 && !request_wants_json(query->request))
 		r = find_common_labels(query->reader, selection, &common, err);
 	if (r < 0)
 		return r;

@@ -3,6 +3,7 @@
 #include <event2/http.h>
 
 #include "base/clock.h"
+#include "base/gzip.h"
 #include "base/parse.h"
 #include "base/text.h"
 #include "profile/pprof.h"
@@ -10,7 +11,9 @@
 #include "view/web/profile_json.h"
 
 enum {
-	MAX_PARAMETERS = 64
+	MAX_PARAMETERS = 64,
+	LEAST_BYTES_TO_COMPRESS = 32 * 1024,
+	FASTEST_LEVEL = 1,
 };
 
 void request_done(struct request *request)
@@ -71,6 +74,13 @@ const char *request_text(const struct request *request, const char *name)
 	return NULL;
 }
 
+bool request_wants_json(const struct request *request)
+{
+	const char *format = request_text(request, "format");
+
+	return format && text_equal(format, "json");
+}
+
 int request_number(const struct request *request, const char *name, uint64_t least, uint64_t most,
                    uint64_t *value, struct error *err)
 {
@@ -111,16 +121,31 @@ void reply_done(struct reply *reply)
 	buffer_done(&reply->file_name);
 }
 
+int reply_compress(struct reply *reply, const struct request *request, struct error *err)
+{
+	struct buffer *body = &reply->body;
+
+	if (!request->accepts_gzip || body->failed || body->size < LEAST_BYTES_TO_COMPRESS ||
+	    text_equal(reply->content_type, CONTENT_BINARY))
+		return 0;
+
+	scoped_value(buffer_done) struct buffer plain = *body;
+	*body = (struct buffer){ 0 };
+	reply->is_gzipped = true;
+	gzip_compress(plain.bytes, plain.size, FASTEST_LEVEL, body);
+	return body->failed ? error_no_memory(err) : 0;
+}
+
 int reply_with_profile(struct reply *reply, const struct request *request, const struct profile *profile,
                        struct error *err)
 {
 	const char *format = request_text(request, "format");
 
 	if (!format || text_equal(format, "pprof")) {
-		reply->content_type = "application/octet-stream";
+		reply->content_type = CONTENT_BINARY;
 		return pprof_encode(profile, PPROF_GZIP_FAST, &reply->body, err);
 	}
-	if (!text_equal(format, "json"))
+	if (!request_wants_json(request))
 		return error_set(err, -EINVAL, "there is no format '%s'; use pprof or json", format);
 	buffer_truncate(&reply->file_name, 0);
 	reply->content_type = CONTENT_JSON;

@@ -13,6 +13,7 @@ struct request {
 	char *path; /* decoded */
 	ARRAY(struct parameter) parameters;
 	int64_t arrival_ns; /* on the wall clock */
+	bool accepts_gzip;
 };
 
 void request_done(struct request *request);
@@ -23,6 +24,9 @@ int request_parse(struct request *request, const char *path, const char *query, 
 /* The first value of a parameter, or NULL if it is missing or empty. */
 const char *request_text(const struct request *request, const char *name);
 
+/* Whether it has format=json. */
+bool request_wants_json(const struct request *request);
+
 /* Leaves `*value` alone if the parameter is missing. */
 int request_number(const struct request *request, const char *name, uint64_t least, uint64_t most,
                    uint64_t *value, struct error *err);
@@ -31,6 +35,7 @@ int request_number(const struct request *request, const char *name, uint64_t lea
 int request_selection(const struct request *request, const char *default_type, struct selection *ret,
                       struct error *err);
 
+#define CONTENT_BINARY "application/octet-stream"
 #define CONTENT_JSON "application/json"
 #define CONTENT_TEXT "text/plain; charset=utf-8"
 
@@ -38,10 +43,14 @@ struct reply {
 	const char *content_type; /* static text */
 	struct buffer body;
 	struct buffer file_name; /* of a download; needs no quoting */
+	bool is_gzipped;
 };
 
 void reply_done(struct reply *reply);
 
-/* As pprof, or as the page's JSON if the request has format=json. */
+/* Compresses a large reply of text if the client allows: it may go through a slow tunnel. */
+int reply_compress(struct reply *reply, const struct request *request, struct error *err);
+
+/* As pprof, or as the page's JSON if the request wants that. */
 int reply_with_profile(struct reply *reply, const struct request *request, const struct profile *profile,
                        struct error *err);

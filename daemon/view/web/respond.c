@@ -75,6 +75,8 @@ void respond(struct evhttp_request *http, int result, struct reply *reply, const
 		return;
 	}
 	*body = (struct buffer){ 0 };
+	if (reply->is_gzipped)
+		evhttp_add_header(evhttp_request_get_output_headers(http), "Content-Encoding", "gzip");
 	if (reply->file_name.size) {
 		char value[320];
 

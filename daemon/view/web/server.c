@@ -103,6 +103,9 @@ static void on_request(struct evhttp_request *http, void *context)
 	if (respond_openly(server, http))
 		return;
 
+	const char *encodings = header(http, "Accept-Encoding");
+	request.accepts_gzip = encodings && strstr(encodings, "gzip") && !strstr(encodings, "gzip;");
+
 	int r = request_parse(&request, raw_path(http),
 	                      evhttp_uri_get_query(evhttp_request_get_evhttp_uri(http)), &err);
 	if (r == 0)
@@ -115,6 +118,8 @@ static void on_request(struct evhttp_request *http, void *context)
 	}
 	if (r == 0)
 		r = answer_without_store(&server->settings, &request, &reply, &err);
+	if (r == 0)
+		r = reply_compress(&reply, &request, &err);
 	respond(http, r, &reply, &err);
 }
 

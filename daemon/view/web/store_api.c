@@ -41,7 +41,8 @@ int store_route_answer(const struct store_route *route, const char *store_dir, i
 	if (store_reader_open(store_dir, &reader, err) < 0)
 		return -EIO;
 	reply->content_type = CONTENT_JSON;
-	return route->answer(&(struct store_query){ reader, request, &selection, interval_ns }, reply, err);
+	r = route->answer(&(struct store_query){ reader, request, &selection, interval_ns }, reply, err);
+	return r < 0 ? r : reply_compress(reply, request, err);
 }
 
 /* Of the profiles that start in the last `span_ns`: the longest duration and the latest start. */

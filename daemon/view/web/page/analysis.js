@@ -62,6 +62,7 @@ export class Analysis {
       shares.set(category, (shares.get(category) ?? 0) + self.value / this.stacks.total.value);
     }
     return [...shares]
+      .filter(([, share]) => share !== 0)
       .sort((a, b) => b[1] - a[1])
       .map(([category, share]) => legendEntry(frameColor(category), `${category} ${formatShare(share)}`));
   }

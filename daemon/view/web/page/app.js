@@ -28,6 +28,8 @@ const source = embedded.profile
   : new StoreSource(picker);
 const controls = new Controls(source);
 
+const PAUSE_MS = 150;
+
 let loadedKey = "";
 let loading = new AbortController();
 
@@ -63,8 +65,12 @@ async function load(state) {
   loading.abort();
   loading = new AbortController();
   const { signal } = loading;
+  const interrupts = document.body.ariaBusy === "true";
   document.body.ariaBusy = "true";
   try {
+    // The server finishes what it has begun, so a key that is held down must not ask it for each step.
+    if (interrupts) await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
+    signal.throwIfAborted();
     await source.prepare(state, signal);
     const parts = [loadProfile(state, signal), controls.show(state), source.showOverview(state, signal)];
     for (const outcome of await Promise.allSettled(parts))

@@ -1,6 +1,7 @@
 // A flame graph on a canvas. The canvas is only as large as the visible part, however deep the tree is.
 
 import { clearCanvas, element, themeValue } from "./dom.js";
+import { splitName } from "./names.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
 /** @typedef {import("./tree.js").TreeNode} TreeNode */
@@ -26,8 +27,11 @@ const PADDING = 4;
  * @param {number} room
  */
 function shorten(context, text, room) {
-  let kept = text.slice(0, Math.ceil(room / 3));
-  if (kept === text && context.measureText(text).width <= room) return text;
+  const fits = (/** @type {string} */ some) => some.length < room && context.measureText(some).width <= room;
+  if (fits(text)) return text;
+  const [qualifier, rest] = splitName(text);
+  if (qualifier && fits(`…${rest}`)) return `…${rest}`;
+  let kept = rest.slice(0, Math.ceil(room / 3));
   for (let width; kept && (width = context.measureText(`${kept}…`).width) > room; )
     kept = kept.slice(0, Math.min(kept.length - 1, Math.floor((kept.length * room) / width)));
   return kept && `${kept}…`;

@@ -74,6 +74,7 @@ export function formatShare(share) {
 export function formatChange(before, after) {
   if (before === after) return "0%";
   if (before === 0 || after === 0) return before === 0 ? "new" : "gone";
+  if (after / before >= 11) return `×${Math.round(after / before)}`;
   const percent = (100 * (after - before)) / Math.abs(before);
   return `${percent > 0 ? "+" : "−"}${Math.abs(percent).toFixed(Math.abs(percent) < 10 ? 1 : 0)}%`;
 }

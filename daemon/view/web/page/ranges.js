@@ -22,6 +22,7 @@ const MOST_JITTER_MS = 250;
 /**
  * A profile counts in the bar in which it starts. So a bar is a whole number of intervals long, and
  * begins a little before one of them: otherwise jitter would give one bar two and the next none.
+ * `profiledMs` is how much of each bar the history covers.
  * @param {string} range a key of RANGES, which ends with the newest profile, or FROM..TO
  * @param {History} history
  */
@@ -41,5 +42,9 @@ export function fitSteps(range, { fromMs, toMs, intervalMs, recentStartMs }) {
     from: Math.floor((from - phase) / stepMs) * stepMs + phase,
     to: Math.ceil((to - phase) / stepMs) * stepMs + phase,
   };
-  return { span, stepMs };
+  const profiledMs = Array.from({ length: (span.to - span.from) / stepMs }, (_, step) => {
+    const start = span.from + step * stepMs + jitter;
+    return Math.max(interval, Math.min(start + stepMs, toMs) - Math.max(start, fromMs));
+  });
+  return { span, stepMs, profiledMs };
 }

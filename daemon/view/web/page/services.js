@@ -26,7 +26,7 @@ function instancesOf({ labels, pid }) {
       detail: "container",
     });
   if (pid) found.push({ match: `pid=${pid}`, name: `${comm} ${pid}`, detail: version });
-  else if (comm) found.push({ match: `comm=${comm}`, name: comm, detail: "all of this name" });
+  else if (comm) found.push({ match: `comm=${comm}`, name: comm, detail: "(all)" });
   return found;
 }
 

@@ -15,6 +15,18 @@ export const END = -1;
 /** @typedef {{value: number, base: number}} Amount `base` is 0 unless there is a comparison */
 
 /**
+ * The array, or a larger copy of it.
+ * @param {Int32Array} array
+ * @param {number} size
+ */
+function withRoom(array, size) {
+  if (size <= array.length) return array;
+  const larger = new Int32Array(2 * size);
+  larger.set(array);
+  return larger;
+}
+
+/**
  * Lists of the selected samples, one for each stack: `first[stack]`, then `next[sample]` until END.
  * @param {Side} side
  */
@@ -30,8 +42,43 @@ function samplesByStack({ profile, values }) {
   return { first, next };
 }
 
+/** The frames of one stack after another. Each keeps some locations of the one before, and adds its own. */
+class Path {
+  /** @type {Int32Array} */
+  #frames = new Int32Array(64);
+
+  /** How many frames the first 0, 1, 2… locations give. */
+  #lengths = [0];
+  #depth = 0;
+
+  /** @param {FrameTable} table */
+  constructor(table) {
+    this.joinsRepeats = table.by === "class";
+    this.noStack = Int32Array.of(table.noStack());
+  }
+
+  get frames() {
+    return this.#depth > 0 ? this.#frames.subarray(0, this.#lengths[this.#depth]) : this.noStack;
+  }
+
+  /** @param {number} depth */
+  keep(depth) {
+    this.#depth = depth;
+  }
+
+  /** @param {number[]} frames of one location */
+  add(frames) {
+    let length = this.#lengths[this.#depth];
+    this.#frames = withRoom(this.#frames, length + frames.length);
+    for (const frame of frames)
+      if (!this.joinsRepeats || length === 0 || frame !== this.#frames[length - 1])
+        this.#frames[length++] = frame;
+    this.#lengths[++this.#depth] = length;
+  }
+}
+
 export class Stacks {
-  /** Frame numbers: END, a stack from its root to its leaf, END, the next stack, and so on. */
+  /** @type {Int32Array} frame numbers: END, a stack from its root to its leaf, END, the next stack, and so on. */
   frames = new Int32Array(1024).fill(END);
 
   /** @type {number[]} where in `frames` each stack starts; one more entry marks the end */
@@ -72,16 +119,14 @@ export class Stacks {
     const roots = profile.labelSets.map((labels) =>
       serviceKey ? this.table.service(labels[serviceKey]) : END,
     );
-    const noStack = [[this.table.noStack()]];
-    /** @type {number[][]} */
-    const path = [];
+    const path = new Path(this.table);
     for (let at = 0, stack = 0; stack < first.length; stack++) {
-      let depth = encoded[at++];
-      for (let added = encoded[at++]; added > 0; added--) path[depth++] = expanded[encoded[at++]];
+      path.keep(encoded[at++]);
+      for (let added = encoded[at++]; added > 0; added--) path.add(expanded[encoded[at++]]);
       // Neighbouring samples with one root add up. Others repeat the stack, which only takes room.
       for (let sample = first[stack], lastRoot; sample !== END; sample = next[sample]) {
         const root = roots[profile.samples.labelSet[sample]];
-        if (root !== lastRoot) this.#appendStack(root, depth ? path : noStack, depth || 1);
+        if (root !== lastRoot) this.#appendStack(root, path.frames);
         lastRoot = root;
         (isBase ? this.baseValues : this.values)[this.count - 1] += values[sample] * scale;
         this.total[isBase ? "base" : "value"] += values[sample] * scale;
@@ -91,32 +136,18 @@ export class Stacks {
 
   /**
    * @param {number} root a frame that comes before the path, or END
-   * @param {number[][]} path
-   * @param {number} depth how much of the path counts
+   * @param {Int32Array} path
    */
-  #appendStack(root, path, depth) {
-    const joinsRepeats = this.table.by === "class";
+  #appendStack(root, path) {
     let end = this.starts[this.count];
-    this.#reserve(end + 1);
+    this.frames = withRoom(this.frames, end + path.length + 2);
     if (root !== END) this.frames[end++] = root;
-    for (let level = 0; level < depth; level++) {
-      const frames = path[level];
-      this.#reserve(end + frames.length + 1);
-      for (let at = 0; at < frames.length; at++)
-        if (!joinsRepeats || frames[at] !== this.frames[end - 1]) this.frames[end++] = frames[at];
-    }
+    this.frames.set(path, end);
+    end += path.length;
     this.frames[end] = END;
     this.starts.push(end + 1);
     this.values.push(0);
     this.baseValues.push(0);
-  }
-
-  /** @param {number} size */
-  #reserve(size) {
-    if (size <= this.frames.length) return;
-    const larger = new Int32Array(2 * size);
-    larger.set(this.frames);
-    this.frames = larger;
   }
 
   /**

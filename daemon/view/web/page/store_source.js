@@ -25,6 +25,7 @@ export class StoreSource {
   #services = new ServiceList();
   #span = { from: 0, to: 1 };
   #stepMs = 1;
+  #profiledMs = [1];
   #type = "";
   #isStale = true;
 
@@ -62,7 +63,11 @@ export class StoreSource {
     }
     this.#isStale = false;
     this.#type = state.type || (types.includes("cpu") ? "cpu" : types[0]);
-    ({ span: this.#span, stepMs: this.#stepMs } = fitSteps(state.range, this.status));
+    ({
+      span: this.#span,
+      stepMs: this.#stepMs,
+      profiledMs: this.#profiledMs,
+    } = fitSteps(state.range, this.status));
     this.#showControls(state);
   }
 
@@ -121,7 +126,8 @@ export class StoreSource {
     );
     if (totals.omitted > 0)
       series.push({ name: `${totals.omitted} more`, color: "series-rest", steps: rest });
-    for (const one of series) one.steps = one.steps.map((value) => usage.amount(value, this.#stepMs));
+    for (const one of series)
+      one.steps = one.steps.map((value, step) => usage.amount(value, this.#profiledMs[step]));
     this.picker.show(new Chart(this.#span, this.#stepMs, series, usage.format));
     fill(byId("time-title"), `${usage.title || "use"} over time`);
     fill(byId("series"), ...series.map(({ name, color }) => span("entry", swatch(`var(--${color})`), name)));

@@ -3,6 +3,7 @@
 import { frameColor } from "./colors.js";
 import { element, fill, refill, span, swatch, withBar } from "./dom.js";
 import { formatChange, formatCount, formatShare, formatValue } from "./format.js";
+import { splitName } from "./names.js";
 import { changeState } from "./state.js";
 
 /** @typedef {ReturnType<import("./stacks.js").Stacks["totals"]>[number]} Row */
@@ -47,6 +48,7 @@ function amountCell({ value, base }, { stacks, unit }) {
  */
 function tableRow(row, scene) {
   const { id, name, file, object, category } = scene.stacks.table.frames[row.frame];
+  const [qualifier, rest] = splitName(name);
   const isSelected = row.frame === scene.selected;
   const title = [name, file, object].filter(Boolean).join("\n");
   return element(
@@ -65,7 +67,7 @@ function tableRow(row, scene) {
         "button",
         { title, ariaPressed: `${isSelected}` },
         swatch(frameColor(category)),
-        span("name", name),
+        span("name", span("qualifier", qualifier), span("rest", rest)),
       ),
     ),
   );
