@@ -223,7 +223,7 @@ static int prepare_run(struct diff_command *command, enum side side, struct prof
 	int r = profile_new_common(&common, 1, &converted, err) ?: profile_merge_into(converted, *profile, err)
 	        ?: stripped_merge_other_builds(converted, &command->sides[!side].builds, &renamed, err);
 
-	if (r < 0)
+	if (r != 0)
 		return r;
 	profile_free(*profile);
 	*profile = renamed;

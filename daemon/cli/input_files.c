@@ -99,13 +99,13 @@ int input_file_read(const char *path, const struct selection_settings *settings,
 	scoped(profile_free) struct profile *whole = NULL;
 	int r = pprof_read_file(path, &whole, err) ?: local_names_add(&whole, path, err);
 
-	if (r < 0)
+	if (r != 0)
 		return r;
 
 	int64_t start_ns = whole->time_ns;
 	if (!selection_settings_given(settings))
 		*ret = take(whole);
-	else if ((r = cut(whole, settings, ret, err)) < 0)
+	else if ((r = cut(whole, settings, ret, err)) != 0)
 		return error_wrap(err, r, "%s", path);
 	if (ret_offset_ns && __builtin_sub_overflow((*ret)->time_ns, start_ns, ret_offset_ns))
 		*ret_offset_ns = 0;

@@ -11,7 +11,8 @@ enum {
 int input_store_sum(struct store_reader *reader, const struct selection *selection, struct grouping grouping,
                     struct profile **ret, struct error *err)
 {
-	struct kept_labels kept = { .keys = &grouping.label, .key_count = grouping.by == BY_LABEL };
+	const char *keys[] = { grouping.label, grouping_name_label(grouping) };
+	struct kept_labels kept = { .keys = keys, .key_count = keys[1] ? 2 : grouping.by == BY_LABEL };
 
 	return store_aggregate(reader, selection, &kept, ret, err);
 }

@@ -38,6 +38,15 @@ const char *grouping_title(struct grouping grouping)
 	return grouping.by == BY_LABEL ? grouping.label : titles[grouping.by];
 }
 
+const char *grouping_name_label(struct grouping grouping)
+{
+	if (grouping.by != BY_LABEL)
+		return NULL;
+	return text_equal(grouping.label, "pid")   ? "comm"
+	       : text_equal(grouping.label, "tid") ? "thread"
+	                                           : NULL;
+}
+
 void groups_done(struct groups *groups)
 {
 	intern_done(&groups->names);
@@ -190,9 +199,9 @@ static int add_marker(struct group_reader *reader, const char *object)
 	                 &reader->path);
 }
 
-static const char *name_of_task(const struct profile *profile, uint32_t labels, const char *id_key)
+static const char *name_of_task(const struct profile *profile, uint32_t labels, struct grouping grouping)
 {
-	const char *key = text_equal(id_key, "pid") ? "comm" : text_equal(id_key, "tid") ? "thread" : NULL;
+	const char *key = grouping_name_label(grouping);
 	const struct profile_label *name =
 		key ? profile_find_label(profile, labels, profile_find_string(profile, key)) : NULL;
 
@@ -212,7 +221,7 @@ static int read_label(struct group_reader *reader, uint32_t labels)
 		buffer_append_text(&reader->name, profile_string(profile, label->text));
 	else
 		buffer_printf(&reader->name, "%" PRId64, label->number);
-	return add_marker(reader, name_of_task(profile, labels, key));
+	return add_marker(reader, name_of_task(profile, labels, reader->groups->grouping));
 }
 
 int group_reader_read(struct group_reader *reader, uint32_t sample_id)

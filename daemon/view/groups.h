@@ -25,6 +25,9 @@ const char *grouping_name(struct grouping grouping);
 /* The same, as the title of a column. */
 const char *grouping_title(struct grouping grouping);
 
+/* The label that names what the grouping's label numbers: comm for pid, thread for tid; else NULL. */
+const char *grouping_name_label(struct grouping grouping);
+
 /* Frames with the same name are one group. All texts are other people's, and none is NULL. */
 struct group {
 	const char *name;

@@ -160,6 +160,8 @@ static void add_service(const struct report *report, struct text_table *table,
 		tally.squares = report->whole.squares * (double)group->total / (double)report->whole.value;
 	if (isnan(used))
 		text_table_skip(table, 1);
+	else if (used < 0.0005)
+		text_table_cell(table, STYLE_PLAIN, "<0.001");
 	else
 		text_table_cell(table, STYLE_PLAIN, "%.*f", used < 0.1 ? 3 : 2, used);
 	text_table_tally(table, tally, report->whole, report->measure.unit);

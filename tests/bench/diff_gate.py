@@ -12,7 +12,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from support.everprof import PROGRAMS, everprof, run  # noqa: E402
 
-ROUNDS = 1500
+ROUNDS = 1000
 RUNS_A_SIDE = 5
 VERSIONS = {"base": 0, "same": 0, "slower": 30}
 

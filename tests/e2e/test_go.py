@@ -65,7 +65,9 @@ def spins_in(name):
 def commonest_stack(profile, where):
     stacks = Counter()
     for sample in filter(where, profile.samples):
-        stacks[tuple(frame for frame in sample.user if frame.name != "runtime.goexit")[1:]] += sample.values[0]
+        stacks[tuple(frame for frame in sample.user if frame.name != "runtime.goexit")[1:]] += sample.values[
+            0
+        ]
     return stacks.most_common(1)[0][0]
 
 
@@ -117,7 +119,9 @@ def test_stack_is_that_of_runtime_pprof(toolchain, phase):
 def test_calls_and_shares_agree_with_runtime_pprof(toolchain):
     ours, theirs = phases(toolchain)
     # A profiling signal that waits for another's handler arrives at the start of asyncPreempt.
-    frequent = {call for call, count in calls_of(theirs).items() if count >= 8 and "asyncPreempt" not in call[2]}
+    frequent = {
+        call for call, count in calls_of(theirs).items() if count >= 8 and "asyncPreempt" not in call[2]
+    }
     assert len(frequent) > 20
     assert frequent - calls_of(ours).keys() == set()
     for phase in "inlined", "wrapped", "deep", "clock", "fault", "labelled":
@@ -136,8 +140,13 @@ def test_stacks_cross_to_the_goroutine(toolchain):
     assert profile.total(passes("runtime.goexit", "runtime.gcBgMarkWorker", "runtime.systemstack"))
     assert profile.total(lambda sample: sample.calls("main.descend", "runtime.newstack", "runtime.copystack"))
     assert share(has("runtime.goexit"), "runtime.copystack") > 0.9
-    assert share(lambda sample: sample.names[-2:] == ["runtime.mcall", "runtime.mstart"], "runtime.gosched_m") > 0.97
-    assert profile.share(lambda sample: sample.names.count("main.descend") == 101, among=spins_in("deep")) == 1
+    assert (
+        share(lambda sample: sample.names[-2:] == ["runtime.mcall", "runtime.mstart"], "runtime.gosched_m")
+        > 0.97
+    )
+    assert (
+        profile.share(lambda sample: sample.names.count("main.descend") == 101, among=spins_in("deep")) == 1
+    )
 
 
 @every_toolchain
@@ -150,7 +159,9 @@ def test_stacks_cross_the_vdso_and_signal_handlers(toolchain):
     assert profile.share(passes(*MAIN, "main.clock", "time.Now"), among=in_vdso) > 0.9
     assert profile.total(passes(*MAIN, "main.signal", "syscall.Tgkill", "runtime.sigtramp"))
     assert profile.share(lambda sample: sample.whole, among=has("runtime.sigtramp")) > 0.9
-    faulting = next(frame for frame in commonest_stack(profile, spins_in("fault")) if frame.name == "main.fault")
+    faulting = next(
+        frame for frame in commonest_stack(profile, spins_in("fault")) if frame.name == "main.fault"
+    )
     assert [faulting.line] == lines_of("phases", "faults")
 
 
@@ -169,10 +180,18 @@ def test_labels_are_those_of_the_running_goroutine(toolchain):
 @every_toolchain
 def test_stacks_cross_between_go_and_c(toolchain):
     profile = mixed(toolchain)
-    down_and_up = "runtime.cgocall", "runtime.asmcgocall", "c_between", "runtime.cgocallback", "main.goBetween"
+    down_and_up = (
+        "runtime.cgocall",
+        "runtime.asmcgocall",
+        "c_between",
+        "runtime.cgocallback",
+        "main.goBetween",
+    )
 
     def share(where, leaf, phase):
-        return profile.share(where, among=lambda sample: sample.names[:1] == [leaf] and in_phase(phase)(sample))
+        return profile.share(
+            where, among=lambda sample: sample.names[:1] == [leaf] and in_phase(phase)(sample)
+        )
 
     assert share(passes(*MAIN, "main.call", "runtime.asmcgocall"), "c_spin", "call") == 1
     for leaf in "c_spin", "main.spin":
@@ -212,7 +231,9 @@ def test_profile_guides_the_compiler_as_runtime_pprof_does(tmp_path):
         # Unlike -pgo, this does not compile the standard library again.
         flags = "-gcflags=" + " ".join(["-m", *flags])
         messages = go(toolchain, "build", "-o", tmp_path / "program", flags, "./hotcalls").stderr
-        return sorted(map(int, re.findall(r"main\.go:(\d+):\d+: inlining call to (?:mix|stir)$", messages, re.M)))
+        return sorted(
+            map(int, re.findall(r"main\.go:(\d+):\d+: inlining call to (?:mix|stir)$", messages, re.M))
+        )
 
     assert inlined_lines() == []
     assert inlined_lines(f"-pgoprofile={tmp_path / 'theirs.pb.gz'}") == lines_of("hotcalls", "hot")

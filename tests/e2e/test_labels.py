@@ -44,7 +44,10 @@ def profiles_of(tmp_path):
         everprof("export", "--store", "store", "-o", "out/", cwd=tmp_path)
         listed = json.loads(everprof("list", "--store", "store", "--json", cwd=tmp_path).stdout)["profiles"]
         files = sorted((tmp_path / "out").glob("*.pb.gz"))
-        return [(entry["deployment"]["labels"], pprof.read(path)) for entry, path in zip(listed, files, strict=True)]
+        return [
+            (entry["deployment"]["labels"], pprof.read(path))
+            for entry, path in zip(listed, files, strict=True)
+        ]
 
     return run_agent
 

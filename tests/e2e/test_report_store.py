@@ -17,7 +17,7 @@ def count_profiles(store, version):
 
 @pytest.fixture(scope="module")
 def store(build, tmp_path_factory):
-    """Two releases of the service `api`, one after the other. In the second, parse does ten times the work."""
+    """Two releases of the service `api` in turn. In the second, parse does ten times the work."""
     folder = tmp_path_factory.mktemp("history")
     store, program = folder / "store", build("three_stages.c")
     for release, percent in (("old", 0), ("new", 900)):

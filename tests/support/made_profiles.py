@@ -10,7 +10,7 @@ PLACE = re.compile(r"(.*?)(?:@([^@]*):(\d+))?", re.DOTALL)
 
 
 def write(path, samples, types=CPU, seconds=10, period=0, program="/bin/app", build_id="b1", comments=()):
-    """A sample is (stack, values, labels). A stack is "root;leaf" or a list; a frame may end in @FILE:LINE."""
+    """A sample is (stack, values, labels). A stack is "root;leaf" or a list; frames may end in @FILE:LINE."""
     strings, frames = {"": 0}, {}
 
     def text(value):
