@@ -4,6 +4,7 @@
 #include "cli/agent_server.h"
 #include "cli/commands.h"
 #include "cli/profiling_options.h"
+#include "cli/service_manager.h"
 #include "cli/signals.h"
 #include "cli/targets.h"
 #include "ship/shipper.h"
@@ -79,6 +80,7 @@ struct agent {
 	struct pipeline_options options;
 	struct targets targets;
 	int signal_fd;
+	struct service_manager manager;
 	struct store_writer *store;
 	struct shipper *shipper;
 	struct pipeline *pipeline;
@@ -95,6 +97,7 @@ static void agent_done(struct agent *agent)
 	if (agent->shipper)
 		shipper_free(agent->shipper);
 	close_fd(&agent->signal_fd);
+	service_manager_done(&agent->manager);
 	targets_done(&agent->targets);
 	array_done(&agent->settings.destinations);
 	profiling_settings_done(&agent->settings.profiling);
@@ -141,6 +144,7 @@ static int start(struct agent *agent, struct error *err)
 {
 	struct agent_settings *settings = &agent->settings;
 
+	service_manager_init(&agent->manager);
 	agent->signal_fd = stop_signals_open(NULL, err);
 	if (agent->signal_fd < 0)
 		return agent->signal_fd;
@@ -178,9 +182,13 @@ static void run(struct agent *agent)
 
 	log_info("sampling at %u Hz with %s, into %s", agent->options.capture.frequency_hz,
 	         pipeline_measure(agent->pipeline)->sampler, agent->settings.store.dir);
-	while (!targets_have_ended(&agent->targets))
-		if (pipeline_run(agent->pipeline, fds, COUNT_OF(fds), NO_DEADLINE) == 0)
+	service_manager_ready(&agent->manager, "Sampling");
+	while (!targets_have_ended(&agent->targets)) {
+		if (pipeline_run(agent->pipeline, fds, COUNT_OF(fds), monotonic_ns() + SECOND_NS) == 0)
 			return;
+		if (agent->manager.watchdog_ns)
+			service_manager_feed_watchdog(&agent->manager);
+	}
 	log_info("the profiled processes have ended");
 }
 
@@ -189,6 +197,7 @@ static void stop(struct agent *agent)
 	scoped_value(buffer_done) struct buffer account = { 0 };
 	struct sample_counts counts;
 
+	service_manager_stopping(&agent->manager);
 	pipeline_finish(agent->pipeline);
 	store_writer_flush(agent->store);
 	shipper_stop(agent->shipper, LAST_PUSH_NS);
@@ -212,7 +221,9 @@ static void stop(struct agent *agent)
 
 int command_agent(int argc, char **argv)
 {
-	scoped_value(agent_done) struct agent agent = { .targets = TARGETS_NONE, .signal_fd = -1 };
+	scoped_value(agent_done) struct agent agent = { .targets = TARGETS_NONE,
+		                                        .signal_fd = -1,
+		                                        .manager = SERVICE_MANAGER_NONE };
 	struct error err;
 	int r = parse(&agent.settings, argc, argv, &err);
 
