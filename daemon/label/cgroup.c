@@ -1,6 +1,5 @@
 #include "label/cgroup.h"
 
-#include <limits.h>
 #include <stdio.h>
 
 #include "base/text.h"
@@ -47,20 +46,38 @@ struct cgroup_facts cgroup_facts_of_path(const char *path)
 	return facts;
 }
 
-struct cgroup_facts cgroup_facts_of_lines(const char *lines)
+static bool names_container(const char *path)
 {
-	struct cgroup_facts best = { 0 };
+	return *cgroup_facts_of_path(path).container_id;
+}
+
+const char *cgroup_telling_path(const char *path, const char *lines, char room[PATH_MAX])
+{
+	const char *best = path ?: "";
+	bool unified_is_used = *best && !text_equal(best, "/");
 	char line[PATH_MAX];
 
-	for (size_t length; *lines; lines += length + (lines[length] == '\n')) {
+	for (size_t length; lines && *lines && !names_container(best);
+	     lines += length + (lines[length] == '\n')) {
 		length = strcspn(lines, "\n");
 		snprintf(line, sizeof(line), "%.*s", (int)length, lines);
 
 		/* Lines for single controllers often stop at a unit's ancestor. */
-		bool is_systemd = text_after(line, "0::") || strstr(line, ":name=systemd:");
-		struct cgroup_facts facts = cgroup_facts_of_path(strchrnul(line, '/'));
-		if (!*best.container_id && (*facts.container_id || (is_systemd && *facts.unit)))
-			best = facts;
+		const char *candidate = strchrnul(line, '/');
+		bool is_unified = text_after(line, "0::");
+		bool is_systemd = is_unified || strstr(line, ":name=systemd:");
+		bool tells = unified_is_used ? !is_unified && names_container(candidate)
+		                             : names_container(candidate) ||
+		                                       (is_systemd && *cgroup_facts_of_path(candidate).unit);
+		if (tells)
+			best = memcpy(room, candidate, strlen(candidate) + 1);
 	}
 	return best;
+}
+
+struct cgroup_facts cgroup_facts_of_lines(const char *lines)
+{
+	char room[PATH_MAX];
+
+	return cgroup_facts_of_path(cgroup_telling_path(NULL, lines, room));
 }
