@@ -1,5 +1,6 @@
 #include "base/pattern.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #define PCRE2_CODE_UNIT_WIDTH 8
@@ -8,6 +9,8 @@
 enum {
 	MATCH_STEP_LIMIT = 1000 * 1000,
 	MATCH_HEAP_LIMIT_KIB = 16 * 1024,
+	MAX_GROUP_NAME_BYTES = 32,
+	MAX_CHARACTER_BYTES = 4,
 };
 
 struct pattern {
@@ -50,7 +53,7 @@ int pattern_compile(const char *text, enum pattern_reach reach, struct pattern *
 
 	pattern->text = strdup(text);
 	pattern->limits = pcre2_match_context_create(NULL);
-	pattern->scratch = pcre2_match_data_create(1, NULL);
+	pattern->scratch = pcre2_match_data_create_from_pattern(pattern->code, NULL);
 	if (!pattern->text || !pattern->limits || !pattern->scratch)
 		return error_no_memory(err);
 	pcre2_set_match_limit(pattern->limits, MATCH_STEP_LIMIT);
@@ -69,4 +72,63 @@ int pattern_match(struct pattern *pattern, const char *subject, struct error *er
 	return error_set(err, -E2BIG,
 	                 "the pattern '%s' takes too long to match; avoid a repeat within a repeat",
 	                 pattern->text);
+}
+
+/* Returns a negative number if there is no such group. */
+static long group_number(const struct pattern *pattern, const char *text, size_t length)
+{
+	char name[MAX_GROUP_NAME_BYTES + 1] = "";
+
+	if (length > MAX_GROUP_NAME_BYTES)
+		return -1;
+	memcpy(name, text, length);
+	if (strspn(name, "0123456789") == length)
+		return name[0] == '0' && length > 1 ? -1 : strtol(name, NULL, 10);
+	return pcre2_substring_number_from_name(pattern->code, (PCRE2_SPTR)name);
+}
+
+static void append_group(const struct pattern *pattern, const char *subject, long number, struct buffer *out)
+{
+	const PCRE2_SIZE *bounds = pcre2_get_ovector_pointer(pattern->scratch);
+
+	if (number >= 0 && number < pcre2_get_ovector_count(pattern->scratch) &&
+	    bounds[2 * number] < bounds[2 * number + 1])
+		buffer_append(out, subject + bounds[2 * number], bounds[2 * number + 1] - bounds[2 * number]);
+}
+
+void pattern_expand(const struct pattern *pattern, const char *subject, const char *template,
+                    struct buffer *out)
+{
+	for (const char *dollar; (dollar = strchr(template, '$'));) {
+		bool is_braced = dollar[1] == '{';
+		const char *name = dollar + 1 + is_braced, *end = name;
+
+		buffer_append(out, template, dollar - template);
+		while (isalnum((unsigned char)*end) || *end == '_')
+			end++;
+		if (end == name || (is_braced && *end != '}')) {
+			buffer_append_text(out, "$");
+			template = dollar + 1 + (dollar[1] == '$');
+		} else {
+			append_group(pattern, subject, group_number(pattern, name, end - name), out);
+			template = end + is_braced;
+		}
+	}
+	buffer_append_text(out, template);
+}
+
+void text_change_case(const char *text, bool to_upper, struct buffer *out)
+{
+	scoped(pattern_free) struct pattern *all = NULL;
+	size_t start = out->size;
+	PCRE2_SIZE size = strlen(text) * MAX_CHARACTER_BYTES + 1;
+	PCRE2_UCHAR *room = buffer_extend(out, size);
+
+	if (!room || pattern_compile(".*", PATTERN_WHOLE, &all, NULL) < 0 ||
+	    pcre2_substitute(all->code, (PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED, 0, PCRE2_SUBSTITUTE_EXTENDED,
+	                     all->scratch, NULL, (PCRE2_SPTR)(to_upper ? "\\U$0" : "\\L$0"),
+	                     PCRE2_ZERO_TERMINATED, room, &size) < 0)
+		out->failed = true;
+	else
+		buffer_truncate(out, start + size);
 }

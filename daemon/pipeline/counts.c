@@ -4,7 +4,8 @@
 
 uint64_t sample_counts_dropped(const struct sample_counts *counts)
 {
-	return counts->dropped_ring_full + counts->dropped_in_kernel + counts->dropped_no_memory;
+	return counts->dropped_ring_full + counts->dropped_in_kernel + counts->dropped_no_memory +
+	       counts->dropped_by_rule + counts->dropped_undecided;
 }
 
 /* Rounds down, so that 100.0% means all. */
@@ -32,6 +33,8 @@ void sample_counts_describe(const struct sample_counts *counts, struct buffer *o
 	describe_count(out, counts->dropped_ring_full, "found the ring full (lower --frequency)");
 	describe_count(out, counts->dropped_in_kernel, "failed in the kernel");
 	describe_count(out, counts->dropped_no_memory, "found no memory");
+	describe_count(out, counts->dropped_by_rule, "were excluded");
+	describe_count(out, counts->dropped_undecided, "lacked the pod labels that an exclusion needs");
 	describe_count(out, counts->shortened, "were shortened to keep up");
 	describe_count(out, counts->events_lost, "process events were lost");
 }

@@ -13,7 +13,9 @@ struct sample_counts {
 	uint64_t dropped_ring_full;
 	uint64_t dropped_in_kernel;
 	uint64_t dropped_no_memory;
-	uint64_t shortened; /* less of the stack was copied, to stay within the budget */
+	uint64_t dropped_by_rule;   /* of excluded processes, taken before the kernel knew */
+	uint64_t dropped_undecided; /* held back for too long for the labels that an exclusion needs */
+	uint64_t shortened;         /* less of the stack was copied, to stay within the budget */
 	uint64_t events_lost;
 };
 

@@ -237,6 +237,17 @@ int pipeline_run(struct pipeline *pipeline, const int *fds, size_t fd_count, int
 	}
 }
 
+void pipeline_reconfigure(struct pipeline *pipeline, const struct pipeline_options *options)
+{
+	pipeline->options.labels = options->labels;
+	pipeline->options.rules = options->rules;
+	pipeline->options.types = options->types;
+	pipeline->options.disabled = options->disabled;
+	pipeline->options.capture.frequency_hz = options->capture.frequency_hz;
+	pipeline->options.interval_ns = options->interval_ns;
+	pipeline->next_close_ns = pipeline->collector->open->start_ns + options->interval_ns;
+}
+
 void pipeline_cut(struct pipeline *pipeline)
 {
 	pipeline->next_close_ns = monotonic_ns();

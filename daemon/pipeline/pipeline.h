@@ -5,9 +5,11 @@
 #pragma once
 
 #include "capture/capture.h"
+#include "label/relabel.h"
 #include "pipeline/counts.h"
 #include "pipeline/quality.h"
 #include "profile/batch.h"
+#include "profile/type_set.h"
 #include "symbol/symbolizer.h"
 
 enum profile_grouping {
@@ -22,7 +24,10 @@ struct pipeline_options {
 	int64_t interval_ns;
 	enum profile_grouping grouping;
 	const struct labels
-		*labels;         /* may be NULL; profile labels with GROUP_BY_LABELS, else sample labels */
+		*labels; /* may be NULL; profile labels with GROUP_BY_LABELS, else sample labels */
+	const struct relabel_rules *rules; /* may be NULL; for GROUP_BY_LABELS */
+	unsigned types;          /* enum profile_type; for the processes whose labels do not choose */
+	bool disabled;           /* take no samples at all */
 	bool timeline;           /* give each sample the label `timestamp` */
 	struct quality *quality; /* may be NULL; filled as intervals are sealed */
 
@@ -48,6 +53,12 @@ enum {
  * monotonic deadline, and returns -ETIME. Negative descriptors are ignored.
  */
 int pipeline_run(struct pipeline *pipeline, const int *fds, size_t fd_count, int64_t deadline_ns);
+
+/*
+ * Takes the frequency, interval, labels, rules, types and `disabled` from the options, with no gap in
+ * sampling. From now on it uses the new labels and rules, also for the open interval, and not the old.
+ */
+void pipeline_reconfigure(struct pipeline *pipeline, const struct pipeline_options *options);
 
 /* Has the open interval end now. The next one is of full length. */
 void pipeline_cut(struct pipeline *pipeline);

@@ -1,5 +1,7 @@
 #include "process/module_table.h"
 
+#include <string.h>
+
 #include "base/arith.h"
 #include "base/hash.h"
 #include "base/log.h"

@@ -42,6 +42,15 @@ int labels_set(struct labels *labels, const char *key, const char *value)
 	return 0;
 }
 
+void labels_remove(struct labels *labels, const char *key)
+{
+	for (size_t at = 0; at < labels->count; at++)
+		if (text_equal(labels->items[at].key, key)) {
+			remove_at(labels, at);
+			return;
+		}
+}
+
 int labels_set_all(struct labels *labels, const struct labels *more)
 {
 	array_each(label, more)

@@ -20,6 +20,7 @@ void labels_done(struct labels *labels);
 /* Adds or replaces. A value that is NULL or empty removes the label. Returns 0 or -ENOMEM. */
 int labels_set(struct labels *labels, const char *key, const char *value);
 int labels_set_all(struct labels *labels, const struct labels *more);
+void labels_remove(struct labels *labels, const char *key);
 
 /* Returns NULL if there is no such label. */
 const char *labels_get(const struct labels *labels, const char *key);
