@@ -1,7 +1,6 @@
 #include "cli/profiling_options.h"
 
 #include "base/parse.h"
-#include "base/text.h"
 #include "label/process_labels.h"
 
 /* The kernel's timer cannot go faster. */
@@ -21,16 +20,17 @@ static int option_label(const char *value, void *field, struct error *err)
 
 static int option_type(const char *value, void *field, struct error *err)
 {
-	if (!text_equal(value, "cpu"))
-		return error_set(err, -EINVAL, "'%s' is not a type that can be profiled; use cpu", value);
-	return 0;
+	struct type_choice *choice = field;
+
+	choice->is_given = true;
+	return type_set_parse(value, &choice->set, err);
 }
 
 #define FIELD(name) offsetof(struct profiling_settings, name)
 
 const struct option profiling_options[] = {
 	{ "frequency", 'F', "HZ", "Samples a second on each CPU", option_frequency, FIELD(frequency_hz) },
-	{ "type", 0, "TYPE", "What to profile: cpu", option_type, FIELD(ignored) },
+	{ "type", 0, "TYPE", "What to profile: cpu", option_type, FIELD(types) },
 	{ "label", 0, "KEY=VALUE", "Add a label to every profile; may repeat", option_label, FIELD(labels) },
 	{ "sampler", 0, "NAME", "auto (the default), bpf or perf", option_sampler, FIELD(sampler) },
 	{ "call-graphs", 'g', NULL, NULL, option_flag,
@@ -52,5 +52,6 @@ int profiling_settings_apply(struct profiling_settings *settings, struct pipelin
 	options->capture.frequency_hz = settings->frequency_hz;
 	options->symbols = symbol_settings_options(&settings->symbols);
 	options->labels = &settings->labels;
+	options->types = settings->types.is_given ? settings->types.set : PROFILE_CPU;
 	return scope_settings_resolve(&settings->scope, &options->capture.scope, err);
 }

@@ -5,11 +5,17 @@
 #include "cli/symbol_options.h"
 #include "pipeline/pipeline.h"
 
+struct type_choice {
+	bool is_given;
+	unsigned set; /* enum profile_type */
+};
+
 struct profiling_settings {
 	struct scope_settings scope;
 	struct symbol_settings symbols;
 	uint64_t frequency_hz; /* 0 for the command's default */
 	enum sampler_choice sampler;
+	struct type_choice types;
 	struct labels labels;
 	bool ignored;
 };
