@@ -2,6 +2,7 @@
 # make test       set up and run the tests      make install copy the program to PREFIX
 # make lint       linters and type checkers     make format  rewrite the sources in the house format
 # make sanitize   build with ASan and UBSan     make test-sanitize, make test-guest   further suites
+# make deb, make dist, make image   the Debian package, the tarball and the container image
 
 BUILD ?= build
 PREFIX ?= /usr/local
@@ -32,7 +33,7 @@ GENERATED := $(SKELETONS) $(PROTOS:proto/%.proto=$(BUILD)/generated/%.pb-c.h)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(PROTOS:proto/%.proto=$(BUILD)/generated/%.pb-c.o)
 MAIN := $(BUILD)/daemon/cli/main.o
 
-.PHONY: all run install sanitize clean
+.PHONY: all run sanitize clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -77,9 +78,6 @@ run:
 	@$(MAKE) --no-print-directory -j$(JOBS) all
 	$(BUILD)/everprof agent $(ARGS)
 
-install: all
-	install -D -m 755 $(BUILD)/everprof $(DESTDIR)$(PREFIX)/bin/everprof
-
 SANITIZED := BUILD=$(BUILD)/sanitize CFLAGS='-O1 -g' \
 	SANITIZE='-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer'
 
@@ -89,5 +87,6 @@ sanitize:
 clean:
 	rm -rf $(BUILD)
 
+include packaging/packaging.mk
 include tests/tests.mk
 -include $(OBJECTS:.o=.d)
