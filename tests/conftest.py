@@ -12,7 +12,8 @@ def build(tmp_path_factory):
         key = source, flags, compiler, name
         if key not in built:
             path = tmp_path_factory.mktemp("program") / (name or (PROGRAMS / source).stem)
-            run(compiler, "-O2", "-D_GNU_SOURCE", "-pthread", "-o", path, PROGRAMS / source, *flags)
+            command = compiler, "-O2", "-D_GNU_SOURCE", "-pthread", "-o", path, PROGRAMS / source, *flags
+            run(*command, cwd=path.parent)  # gfortran leaves module files where it runs
             built[key] = path
         return built[key]
 
