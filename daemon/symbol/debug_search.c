@@ -237,6 +237,15 @@ static void find_shared_file(const struct debug_search *search, struct debug_fil
 	files->shared_stamp = hunt.found_stamp;
 }
 
+/* Reproducible builds all have one time, so copying one over another can leave the stamp as it was. */
+static bool binary_has_changed(const struct debug_search *search, const struct elf_file *binary)
+{
+	if (file_has_changed(search->fd, search->stamp))
+		return true;
+	return binary->is_open && search->build_id.hex[0] &&
+	       !text_equal(elf_file_build_id(binary).hex, search->build_id.hex);
+}
+
 void debug_search_run(const struct debug_search *search, struct debug_files *files)
 {
 	scoped_value(elf_file_done) struct elf_file binary = { 0 }, debug = { 0 };
@@ -248,7 +257,8 @@ void debug_search_run(const struct debug_search *search, struct debug_files *fil
 		(void)elf_file_open(&binary, search->fd, search->base);
 
 	struct cursor link = load_link(&binary, ".gnu_debuglink", &link_bytes);
-	if (file_has_changed(search->fd, search->stamp)) {
+	files->binary_has_changed = binary_has_changed(search, &binary);
+	if (files->binary_has_changed) {
 		elf_file_done(&binary);
 		cursor_fail(&link);
 	}

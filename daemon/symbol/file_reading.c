@@ -1,8 +1,29 @@
 #include "symbol/file_reading.h"
 
 #include "base/arith.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "symbol/reply.h"
+
+#define FIRST_PARDON_AFTER_NS (5 * MINUTE_NS)
+
+enum {
+	MAX_PARDON_DOUBLINGS = 8
+};
+
+bool file_standing_may_recover(const struct file_standing *standing)
+{
+	return standing->trust != TRUSTED_FOR_LINES && standing->failure == -ETIMEDOUT;
+}
+
+void file_standing_review(struct file_standing *standing, int64_t now_ns)
+{
+	int64_t pause_ns = FIRST_PARDON_AFTER_NS
+	                   << min(standing->pardon_count, (unsigned)MAX_PARDON_DOUBLINGS);
+
+	if (file_standing_may_recover(standing) && now_ns - standing->lowered_ns >= pause_ns)
+		*standing = (struct file_standing){ .pardon_count = standing->pardon_count + 1 };
+}
 
 static int ask(struct child_link *child, struct errand *errand, const struct debug_files *files,
                enum question_kind kind, size_t first, size_t count)
@@ -54,7 +75,8 @@ static void ask_in_parts(struct child_link *child, struct errand *errand, const 
 		/* Unless the child was fresh, earlier files may be to blame: this one gets a child to itself.
 		 */
 		if (r < 0 && (is_fresh || r == -ETIMEDOUT))
-			*standing = (struct file_standing){ standing->trust + 1, r };
+			*standing = (struct file_standing){ standing->trust + 1, r, monotonic_ns(),
+				                            standing->pardon_count };
 	}
 }
 

@@ -145,6 +145,7 @@ static struct errand *finish(struct file_service *service, struct errand *errand
 		log_warning_once("%s: %s; %s", errand->path, reply->problem, consequences[reply->detail]);
 		record->warned = true;
 	}
+	reply->provisional |= record->hang != NOTHING_HANGS || file_standing_may_recover(&record->standing);
 	record->errand_count--;
 	if (record->forgotten)
 		file_service_forget(service, reply->file_id);
@@ -158,6 +159,7 @@ static struct errand *start_search(struct file_service *service, struct errand *
 
 	if (monotonic_ns() - record->hung_ns > HANG_REMEMBERED_NS)
 		record->hang = NOTHING_HANGS;
+	file_standing_review(&record->standing, monotonic_ns());
 	if (record->standing.trust == TRUSTED_FOR_NOTHING)
 		file_reading_run(&service->child, errand, NULL, &record->standing);
 	if (record->standing.trust == TRUSTED_FOR_NOTHING || record->hang == BINARY_HANGS)
@@ -223,6 +225,8 @@ static struct errand *after_search(struct file_service *service, struct errand *
 		record->hung_ns = monotonic_ns();
 		return start_search(service, errand);
 	}
+	if (job->files.binary_has_changed)
+		workers_close_fd(service->workers, &errand->fd);
 	if (monotonic_ns() - errand->asked_ns > MAX_WAIT_NS)
 		errand->reply->provisional = true;
 	else

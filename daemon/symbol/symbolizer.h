@@ -34,7 +34,7 @@ struct symbol_request {
 	const char *build_id;      /* hex, or "" */
 	const uint64_t *addresses; /* ELF addresses */
 	size_t address_count;
-	/* If the file no longer has this stamp, it counts as gone. With device 0 it is not checked. */
+	/* If the file no longer has this stamp or that build ID, it counts as gone. Device 0 fits any. */
 	struct file_stamp stamp;
 };
 
@@ -64,7 +64,7 @@ struct symbol_reply {
 	uint64_t file_id;
 	enum symbol_detail detail;
 	const char *problem; /* why names are poorer than they could be, or NULL */
-	bool provisional; /* asking again later may give other names: kernel modules, a download under way */
+	bool provisional;    /* asking later may give other names: kernel modules, a download, a slow disk */
 	struct symbol_answer *answers; /* one for each address, in the request's order */
 	size_t answer_count;
 };

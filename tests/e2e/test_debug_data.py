@@ -144,6 +144,14 @@ def test_dwz(program, other_build, tmp_path):
         assert ".gnu_debugaltlink" in session.warnings()[0]
 
 
+def test_split_dwarf_falls_back_to_symbols(build):
+    program = build("names/inlined.c", "-g", "-gsplit-dwarf", name="inlined")
+    with symbolizer() as session:
+        assert deepest(session, program, program) == [("outer", "", 0, 0)]
+        [warning] = session.warnings()
+        assert str(program) in warning and "-gsplit-dwarf" in warning
+
+
 def test_dropped_code_lends_no_lines(tmp_path):
     """The linker leaves the lines of a function that it drops at address 0, from where they overlap others."""
     body = "x = x * 3 + 1;\n" * 2000
@@ -231,6 +239,14 @@ def test_rust_agrees_with_llvm(tmp_path):
         assert "words::count" in session.names(
             program, [extent.start for extent in functions(program).values()]
         )
+
+
+def test_fortran_has_lines_and_inlined_calls(build):
+    library = build("names/solver.f90", "-g", "-shared", "-fPIC", compiler="gfortran", name="solver")
+    with symbolizer() as session:
+        answers = session.ask(library, functions(library)["__solver_MOD_relax"])["answers"]
+    chains = [[(line["name"], line["line"]) for line in lines] for lines in answers]
+    assert [("halve", 9), ("solver::relax", 5)] in chains
 
 
 def test_recording_has_inlined_frames(program, tmp_path):

@@ -95,6 +95,7 @@ def test_hang_costs_only_one_file_its_lines(program, tmp_path):
         detail(session, other)
         os.kill(session.child(), signal.SIGSTOP)
         assert detail(session, program) == "symbols"
+        assert session.ask(program, [])["provisional"]
         assert detail(session, other) == "lines"
         [warning] = session.warnings()
         assert f"{program}: its debug data takes too long" in warning
@@ -110,9 +111,10 @@ def test_dies_with_its_parent(program):
         wait_until(lambda: has_ended(child))
 
 
-def test_overwritten_file_is_not_read(program):
+@pytest.mark.parametrize("sign", "~!", ids=["stamp", "build-id"])
+def test_overwritten_file_is_not_read(program, sign):
     with symbolizer() as session:
-        assert session.names(f"~{program}", [functions(program)["outer"].start]) == [None]
+        assert session.names(f"{sign}{program}", [functions(program)["outer"].start]) == [None]
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/fuse"), reason="this kernel has no FUSE")

@@ -23,6 +23,7 @@ LAYOUT = {
     96 + 15: ("exported_label", None),
     112: ("after_label", None),
     128: (None, None),
+    144: ("List(@Vector(4,u8)).add", None),
 }
 
 
@@ -69,7 +70,7 @@ def test_mini_debug_info(tmp_path):
     path, addresses = library(tmp_path)
     mini = tmp_path / "mini"
     run("objcopy", "--only-keep-debug", path, mini)
-    run("objcopy", "-S", "-K", "around", "-K", "nested", "-K", "after_label", mini)
+    run("objcopy", "-S", "-w", "-K", "around", "-K", "nested", "-K", "after_label", "-K", "List*", mini)
     mini.write_bytes(lzma.compress(mini.read_bytes()))
     run("objcopy", "-S", f"--add-section=.gnu_debugdata={mini}", path)
     expected = [None if offset == 96 + 15 else full for offset, (full, _) in LAYOUT.items()]

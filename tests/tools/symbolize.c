@@ -2,8 +2,8 @@
  * Names addresses through the real symbolizer, without profiling anything.
  *
  * Each line of input is a request: a file, or "kernel", then ELF addresses in hex. A file written as
- * "-PATH" is asked about without its descriptor, as if it were gone, and one written as "~PATH" as if it
- * had been overwritten since it was mapped. Each reply is a line of JSON.
+ * "-PATH" is asked about without its descriptor, as if it were gone; as "~PATH", as if it had been written
+ * to since it was mapped; as "!PATH", as if it had had another build ID then. Each reply is a line of JSON.
  */
 #include <fcntl.h>
 #include <poll.h>
@@ -62,7 +62,7 @@ static int ask(struct symbolizer *symbolizer, const struct settings *settings, s
 {
 	scoped(array) ARRAY(uint64_t) addresses = { 0 };
 	scoped_value(elf_file_done) struct elf_file elf = { 0 };
-	const char *word = strtok(line, " \n") ?: "", *path = text_after(word, "-") ?: text_after(word, "~") ?: word;
+	const char *word = strtok(line, " \n") ?: "", *path = word + strspn(word, "-~!");
 	scoped(close) int root_fd = open(settings->root, O_PATH | O_CLOEXEC);
 	scoped(close) int fd = openat(root_fd, path + (path[0] == '/'), O_RDONLY | O_CLOEXEC);
 	struct build_id id = { "" };
@@ -72,6 +72,8 @@ static int ask(struct symbolizer *symbolizer, const struct settings *settings, s
 			return -ENOMEM;
 	if (elf_file_open(&elf, fd, settings->base) == 0)
 		id = elf_file_build_id(&elf);
+	if (word[0] == '!')
+		id = (struct build_id){ "0123456789abcdef" };
 
 	struct symbol_request request = {
 		.file_id = text_equal(path, "kernel") ? SYMBOL_FILE_KERNEL

@@ -169,6 +169,8 @@ void dwarf_names_find(struct dwarf_names *names, uint64_t address, struct found_
 	}
 	if (slot->unit->is_damaged)
 		names->problem = DAMAGED;
+	else if (slot->unit->is_skeleton && slot->unit->functions.count == 0 && !names->problem)
+		names->problem = "split DWARF is not read (build without -gsplit-dwarf)";
 	dwarf_unit_find(slot->unit, address, found);
 	count_read(names);
 }

@@ -76,6 +76,8 @@ struct dwarf_unit *dwarf_unit_new(const struct dwarf_image *image, Dwarf_Off off
 		unit->is_damaged = true;
 		return unit;
 	}
+	unit->is_skeleton =
+		dwarf_hasattr(&unit->die, DW_AT_dwo_name) || dwarf_hasattr(&unit->die, DW_AT_GNU_dwo_name);
 	add_functions(unit, &unit->die, code_start, 0);
 	range_index_seal(&unit->functions);
 	if (dwarf_attr(&unit->die, DW_AT_stmt_list, &attribute))
@@ -169,12 +171,6 @@ static void add_line(const struct dwarf_unit *unit, Dwarf_Die *function, const c
 	};
 }
 
-/* With split DWARF the calls are elsewhere, and a line could be that of a function inlined unseen. */
-static bool is_skeleton(struct dwarf_unit *unit)
-{
-	return dwarf_hasattr(&unit->die, DW_AT_dwo_name) || dwarf_hasattr(&unit->die, DW_AT_GNU_dwo_name);
-}
-
 void dwarf_unit_find(struct dwarf_unit *unit, uint64_t address, struct found_lines *found)
 {
 	const struct range *function = range_index_find(&unit->functions, address);
@@ -186,7 +182,8 @@ void dwarf_unit_find(struct dwarf_unit *unit, uint64_t address, struct found_lin
 
 	bool has_line = line_table_find(&unit->lines, address, &at);
 	if (!function) {
-		if (has_line && !is_skeleton(unit))
+		/* With split DWARF, a line could be that of a function that was inlined unseen. */
+		if (has_line && !unit->is_skeleton)
 			add_line(unit, NULL, NULL, at, found);
 		return;
 	}

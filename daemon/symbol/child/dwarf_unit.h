@@ -8,6 +8,7 @@ struct dwarf_unit {
 	Dwarf_Die die;
 	struct range_index functions; /* the values are offsets from the unit's own entry */
 	struct line_table lines;
+	bool is_skeleton; /* the rest is in a .dwo file */
 	bool is_damaged;
 };
 

@@ -1,5 +1,7 @@
 #include "symbol/child/symbol_table.h"
 
+#include <ctype.h>
+
 #include "base/arith.h"
 #include "base/scope.h"
 #include "base/text.h"
@@ -102,6 +104,17 @@ struct alias {
 	bool is_superseded; /* "name@VERSION", as opposed to the default "name@@VERSION" */
 };
 
+/* Where "@VERSION" or "@@VERSION" begins, or NULL. Zig has the sign within names: List(@Vector(4,u8)).add */
+static char *version_of(char *name)
+{
+	char *sign = strchr(name, '@');
+	const char *rest = sign ? sign + 1 + (sign[1] == '@') : "";
+
+	while (isalnum((unsigned char)*rest) || *rest == '_' || *rest == '.' || *rest == '-')
+		rest++;
+	return *rest ? NULL : sign;
+}
+
 static bool read_alias(const struct symbol_table *table, const struct elf_file *elf,
                        const struct range *range, struct alias *ret)
 {
@@ -112,7 +125,7 @@ static bool read_alias(const struct symbol_table *table, const struct elf_file *
 	else if (!symbol_entries_name(elf, &table->entries, offset, ret->name, sizeof(ret->name)))
 		return false;
 
-	char *version = strchr(ret->name, '@');
+	char *version = version_of(ret->name);
 	ret->rank = range->value >> NAME_BITS;
 	ret->is_superseded = version && version[1] != '@';
 	if (version)
@@ -123,14 +136,20 @@ static bool read_alias(const struct symbol_table *table, const struct elf_file *
 /* Negative if `a` is what a programmer would sooner call the function: read, not __libc_read. */
 static int compare_aliases(const struct alias *a, const struct alias *b, const char *hint)
 {
-	return compare(a->rank == RANK_RESOLVER, b->rank == RANK_RESOLVER)
-	               ?: compare(strspn(a->name, "_"), strspn(b->name, "_"))
-	               
-	               ?: compare(a->is_superseded, b->is_superseded)
-	               ?: compare(a->rank == RANK_LOCAL, b->rank == RANK_LOCAL)
-	               ?: compare(text_equal(b->name, hint), text_equal(a->name, hint)) ?: compare(strlen(a->name), strlen(b->name))
-	               ?: compare(a->rank, b->rank)
-	                          ?: strcmp(a->name, b->name);
+	const int orders[] = {
+		compare(a->rank == RANK_RESOLVER, b->rank == RANK_RESOLVER),
+		compare(strspn(a->name, "_"), strspn(b->name, "_")),
+		compare(a->is_superseded, b->is_superseded),
+		compare(a->rank == RANK_LOCAL, b->rank == RANK_LOCAL),
+		compare(text_equal(b->name, hint), text_equal(a->name, hint)),
+		compare(strlen(a->name), strlen(b->name)),
+		compare(a->rank, b->rank),
+	};
+
+	for (size_t i = 0; i < COUNT_OF(orders); i++)
+		if (orders[i])
+			return orders[i];
+	return strcmp(a->name, b->name);
 }
 
 /* A label names the code up to the next symbol, unless it lies within a function. */

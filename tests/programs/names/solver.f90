@@ -2,6 +2,11 @@ module solver
 contains
   subroutine relax(x)
     real :: x
-    x = x / 2
+    call halve(x)
+  contains
+    subroutine halve(y)
+      real :: y
+      y = y / 2
+    end subroutine
   end subroutine
 end module

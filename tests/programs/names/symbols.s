@@ -36,4 +36,9 @@ exported_label:
 	function after_label, 16
 	.fill 16, 1, 0xcc
 
+	.type "List(@Vector(4,u8)).add", @function
+"List(@Vector(4,u8)).add":
+	.fill 16, 1, 0x90
+	.size "List(@Vector(4,u8)).add", 16
+
 	.section .note.GNU-stack, "", @progbits

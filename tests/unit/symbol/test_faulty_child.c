@@ -8,8 +8,10 @@
 #include <sys/socket.h>
 
 #include "base/buffer.h"
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "symbol/file_reading.h"
 #include "symbol/protocol.h"
 #include "symbol/symbolizer.h"
 
@@ -130,6 +132,21 @@ static void test_replies_are_not_trusted(void **state)
 	assert_string_equal(reply->answers[0].lines[0].name, "?[2J?");
 }
 
+static void test_slowness_is_forgiven_ever_later(void **state)
+{
+	struct file_standing damaged = { TRUSTED_FOR_SYMBOLS, -EPIPE }, slow = { 0 };
+
+	for (int64_t pause_ns = 5 * MINUTE_NS; pause_ns <= 20 * MINUTE_NS; pause_ns *= 2) {
+		slow = (struct file_standing){ TRUSTED_FOR_NOTHING, -ETIMEDOUT, 0, slow.pardon_count };
+		file_standing_review(&slow, pause_ns - 1);
+		assert_int_equal(slow.trust, TRUSTED_FOR_NOTHING);
+		file_standing_review(&slow, pause_ns);
+		assert_int_equal(slow.trust, TRUSTED_FOR_LINES);
+	}
+	file_standing_review(&damaged, INT64_MAX);
+	assert_int_equal(damaged.trust, TRUSTED_FOR_SYMBOLS);
+}
+
 static int descriptor_count(void)
 {
 	DIR *dir = opendir("/proc/self/fd");
@@ -175,6 +192,7 @@ int main(int argc, char **argv)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_only_the_guilty_file_falls_back),
 		cmocka_unit_test(test_replies_are_not_trusted),
+		cmocka_unit_test(test_slowness_is_forgiven_ever_later),
 		cmocka_unit_test(test_each_accepted_request_gets_one_reply),
 		cmocka_unit_test(test_freeing_with_requests_under_way),
 	};
