@@ -6,6 +6,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <grp.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
@@ -35,6 +36,14 @@ static int cannot(const char *verb, const char *dir, struct error *err)
 	error_write(err, 0, "cannot %s the store %s: %s; %s" CHOOSE_ANOTHER, verb, dir, strerror(-code),
 	            denied && geteuid() != 0 ? "run with sudo, or " : "");
 	return code;
+}
+
+/* A directory that is set-group-ID and lets its group read is shared on purpose. */
+static bool is_shared(const struct stat *dir)
+{
+	const mode_t shared = S_ISGID | S_IRGRP | S_IXGRP;
+
+	return (dir->st_mode & shared) == shared;
 }
 
 static bool is_trusted(uid_t owner)
@@ -159,6 +168,22 @@ static int take_lock(int dir_fd, const char *dir, struct error *err)
 	return cannot("write to", dir, err);
 }
 
+/* SQLite gives a new log and its index the mode of the database. The token and the lock stay private. */
+static int share_with_group(int dir_fd)
+{
+	struct stat dir, file;
+
+	if (fstat(dir_fd, &dir) < 0 || !is_shared(&dir))
+		return 0;
+	for (size_t i = 0; i < COUNT_OF(file_names); i++)
+		if (!text_equal(file_names[i], LOCK_NAME) &&
+		    fstatat(dir_fd, file_names[i], &file, AT_SYMLINK_NOFOLLOW) == 0 &&
+		    file.st_gid == dir.st_gid && !(file.st_mode & S_IRGRP) &&
+		    fchmodat(dir_fd, file_names[i], (file.st_mode & ACCESSPERMS) | S_IRGRP, 0) < 0)
+			return -1;
+	return 0;
+}
+
 int directory_claim(const char *dir, struct error *err)
 {
 	if (!*dir)
@@ -179,12 +204,29 @@ int directory_claim(const char *dir, struct error *err)
 	if (lock_fd < 0)
 		return lock_fd;
 
-	/* SQLite gives the log and its index the mode of this file. */
+	/* Made here, since SQLite would make it readable by all. */
 	scoped(close) int fd =
 		openat(dir_fd, STORE_DATABASE_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	if (fd < 0 && errno != EEXIST)
+	if ((fd < 0 && errno != EEXIST) || share_with_group(dir_fd) < 0)
 		return cannot("write to", dir, err);
 	return take_fd(&lock_fd);
+}
+
+static int cannot_read(int dir_fd, const char *dir, struct error *err)
+{
+	int code = errno;
+	struct stat status;
+	struct group entry, *group = NULL;
+	char texts[16 * KIB];
+
+	if (code == EACCES && fstat(dir_fd, &status) == 0 && is_shared(&status))
+		getgrgid_r(status.st_gid, &entry, texts, sizeof(texts), &group);
+	if (group)
+		return error_set(err, -EACCES,
+		                 "cannot read the store %s: %s; run with sudo, or join the group %s", dir,
+		                 strerror(code), group->gr_name);
+	errno = code;
+	return cannot("read", dir, err);
 }
 
 int directory_find_database(const char *dir, char **ret_path, struct error *err)
@@ -194,7 +236,7 @@ int directory_find_database(const char *dir, char **ret_path, struct error *err)
 
 	if (dir_fd < 0 || faccessat(dir_fd, STORE_DATABASE_NAME, R_OK, AT_EACCESS) < 0) {
 		if (errno != ENOENT)
-			return cannot("read", dir, err);
+			return cannot_read(dir_fd, dir, err);
 		return error_set(
 			err, -ENOENT,
 			"there is no store in %s; 'everprof agent' makes one, and --store says where", dir);
