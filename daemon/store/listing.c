@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/base64.h"
 #include "base/clock.h"
 #include "base/json_writer.h"
 #include "profile/pprof.h"
@@ -49,22 +50,6 @@ void listing_append_labels(const struct store_entry *entry, struct buffer *out)
 	write_labels(&(struct json_writer){ .out = out }, &entry->labels, entry->pid);
 }
 
-static void append_base64(const struct buffer *bytes, struct buffer *out)
-{
-	static const char alphabet[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-	char *text = buffer_extend(out, (bytes->size + 2) / 3 * 4);
-
-	for (size_t at = 0; text && at < bytes->size; at += 3) {
-		size_t count = min(bytes->size - at, (size_t)3);
-		uint32_t bits = 0;
-
-		for (size_t i = 0; i < count; i++)
-			bits |= (uint32_t)bytes->bytes[at + i] << (16 - 8 * i);
-		for (size_t i = 0; i < 4; i++)
-			*text++ = i <= count ? alphabet[(bits >> (18 - 6 * i)) & 63] : '=';
-	}
-}
-
 /* Writes the text as a string, and empties it. */
 static void write_text(struct json_writer *json, struct buffer *text)
 {
@@ -93,7 +78,7 @@ static void write_entry(struct json_writer *json, const struct store_entry *entr
 	jw_end_object(json);
 
 	if (pprof->size) {
-		append_base64(pprof, &text);
+		base64_encode(pprof->bytes, pprof->size, BASE64_USUAL, &text);
 		write_text(jw_key(json, "profileBytes"), &text);
 	}
 	jw_end_object(json);
