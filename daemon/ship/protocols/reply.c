@@ -226,7 +226,7 @@ static enum outcome_kind refine(enum outcome_kind kind, const char *words)
 	for (size_t i = 0; i < COUNT_OF(too_large); i++)
 		if (strstr(words, too_large[i]))
 			return OUTCOME_TOO_LARGE;
-	if (strcasestr(words, "development version"))
+	if (strcasestr(words, "profiles-development-version"))
 		return OUTCOME_RETRY;
 	return says_too_old(words) ? OUTCOME_TOO_OLD : kind;
 }
