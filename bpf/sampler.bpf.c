@@ -3,6 +3,7 @@
 #include "draft.h"
 #include "kernel.h"
 #include "labels.h"
+#include "rates.h"
 #include "scope.h"
 #include "seen.h"
 #include "stack_copy.h"
@@ -157,7 +158,9 @@ int take_sample(struct bpf_perf_event_data *context)
 		return 0;
 
 	struct sampler_counts *count = bpf_map_lookup_elem(&counts, &(__u32){ 0 });
-	if (!count)
+	__u64 rate_key = settings.wants_labels ? current_rate_key() : 0;
+	__u64 weight = count ? weigh_tick(context, count, rate_key) : 0;
+	if (!count || !weight)
 		return 0;
 	count->taken++;
 	struct draft *draft = current_draft();
@@ -168,8 +171,9 @@ int take_sample(struct bpf_perf_event_data *context)
 	draft->copy = (struct stack_copy){};
 	draft->size = sizeof(draft->record);
 	draft->last_section_at = 0;
-	draft->record =
-		(struct sample_record){ .weight = context->sample_period, .pid = ids.pid, .tid = ids.tid };
+	draft->record = (struct sample_record){
+		.weight = weight, .rate_key = rate_key, .pid = ids.pid, .tid = ids.tid
+	};
 
 	struct first_sights first = {};
 	__u64 ring_used_bytes = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);

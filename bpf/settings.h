@@ -6,6 +6,8 @@
 /* Constant to the verifier, which drops the code that these settings rule out. */
 const volatile struct sampler_settings settings;
 
+struct sampler_pace pace;
+
 static inline __u64 at_most(__u64 value, __u64 limit)
 {
 	return value < limit ? value : limit;

@@ -63,11 +63,10 @@ __noinline int copy_stack_range(__u64 sp, __u64 top)
 static inline void refill_budget(struct draft *draft)
 {
 	__u64 now_ms = bpf_ktime_get_ns() / 1000000;
-	__u64 earned =
-		at_most(now_ms - draft->budget_time_ms, BUDGET_BURST_MS) * settings.budget_bytes_per_ms;
+	__u64 earned = at_most(now_ms - draft->budget_time_ms, BUDGET_BURST_MS) * pace.budget_bytes_per_ms;
 
 	draft->budget_bytes =
-		at_most(draft->budget_bytes + earned, BUDGET_BURST_MS * settings.budget_bytes_per_ms);
+		at_most(draft->budget_bytes + earned, BUDGET_BURST_MS * pace.budget_bytes_per_ms);
 	draft->budget_time_ms = now_ms;
 }
 

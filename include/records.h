@@ -5,6 +5,7 @@
 #include <linux/types.h>
 
 #include "go_thread.h"
+#include "rate.h"
 #include "registers.h"
 
 enum {
@@ -49,7 +50,6 @@ struct sampler_settings {
 	__u64 wake_bytes; /* the fill level at which the daemon is woken */
 	__u64 max_stack_bytes;
 	__u64 max_record_bytes;
-	__u64 budget_bytes_per_ms; /* of stack, per CPU */
 };
 
 /* One for each CPU. */
@@ -58,6 +58,7 @@ struct sampler_counts {
 	__u64 dropped_ring_full;
 	__u64 dropped_otherwise;
 	__u64 shortened;
+	__u64 elapsed_ns; /* of the processes that have no rate of their own */
 };
 
 enum sample_flag {
@@ -72,6 +73,7 @@ enum sample_flag {
 struct sample_record {
 	__u64 time_ns;
 	__u64 weight;
+	__u64 rate_key;
 	__u64 start_time_ns;
 	__u64 exec_count;
 	__u64 start_code, end_code, start_stack;

@@ -15,6 +15,7 @@ static void decode_fixed_part(struct cursor *bytes, struct bpf_record *record)
 	record->sample = (struct sample){
 		.time_ns = fixed.time_ns,
 		.weight = fixed.weight,
+		.rate_key = fixed.rate_key,
 		.pid = fixed.pid,
 		.tid = fixed.tid,
 		.start_time_ns = fixed.start_time_ns,

@@ -53,8 +53,6 @@ static void choose_sizes(const struct capture_options *options, unsigned online_
 	uint64_t most_bytes = min(settings->ring_bytes / 4, MOST_MAX_STACK_BYTES);
 	settings->max_stack_bytes = min(share_bytes, most_bytes);
 	settings->max_record_bytes = settings->max_stack_bytes + RECORD_OVERHEAD_BYTES;
-	settings->budget_bytes_per_ms =
-		BUDGET_BYTES_PER_SAMPLE * min(options->frequency_hz, BUDGET_MOST_HZ) / 1000;
 }
 
 static int choose_scope(const struct capture_scope *scope, struct sampler_settings *settings,
@@ -118,6 +116,7 @@ static int load(struct bpf_sampler *sampler, const struct sampler_settings *sett
 	bpf_program__set_autoload(programs->progs.follow_fork, settings->scope == SAMPLE_FAMILIES);
 	bpf_program__set_autoload(programs->progs.follow_exit, settings->scope == SAMPLE_FAMILIES);
 	bpf_map__set_max_entries(programs->maps.ring, settings->ring_bytes);
+	bpf_map__set_max_entries(programs->maps.rates, settings->wants_labels ? MAX_RATES : 1);
 	bpf_map__set_max_entries(programs->maps.roots, root_count + 1);
 	bpf_map__set_max_entries(programs->maps.drafts, sampler->cpu_count);
 	bpf_map__set_value_size(programs->maps.drafts, settings->max_record_bytes + DRAFT_OVERHEAD_BYTES);
@@ -171,6 +170,7 @@ int bpf_sampler_new(const struct capture_options *options, int wake_fd, struct b
 	if (options->scope.kind == SCOPE_CGROUP &&
 	    (r = bpf_sampler_set_cgroup(sampler, options->scope.cgroup_dir, err)) < 0)
 		return r;
+	bpf_sampler_set_pace(sampler, (struct sampler_pace){ 0 }, options->frequency_hz);
 	*ret = take(sampler);
 	return 0;
 }
@@ -217,6 +217,18 @@ int bpf_sampler_set_cgroup(struct bpf_sampler *sampler, const char *dir, struct 
 	if (r == 0)
 		sampler->programs->bss->wanted_cgroup_id = id;
 	return r;
+}
+
+void bpf_sampler_set_pace(struct bpf_sampler *sampler, struct sampler_pace pace, unsigned frequency_hz)
+{
+	pace.budget_bytes_per_ms = BUDGET_BYTES_PER_SAMPLE * min(frequency_hz, BUDGET_MOST_HZ) / 1000;
+	sampler->programs->bss->pace = pace;
+}
+
+/* A rate that is not kept is set again at the next sample. */
+void bpf_sampler_set_rate(struct bpf_sampler *sampler, uint64_t key, struct rate rate)
+{
+	bpf_map_update_elem(bpf_map__fd(sampler->programs->maps.rates), &key, &rate, BPF_ANY);
 }
 
 void bpf_sampler_forget_cgroup(struct bpf_sampler *sampler, uint64_t cgroup_id)

@@ -4,6 +4,8 @@
 #include "capture/bpf_ring.h"
 #include "capture/capture.h"
 
+#include "rate.h"
+
 struct bpf_sampler;
 
 /* Samples come once the program is attached to perf events. The ring wakes the epoll instance `wake_fd`. */
@@ -17,6 +19,10 @@ struct bpf_ring *bpf_sampler_ring(struct bpf_sampler *sampler);
 
 /* For SCOPE_CGROUP: samples the cgroup that is at this directory now. */
 int bpf_sampler_set_cgroup(struct bpf_sampler *sampler, const char *dir, struct error *err);
+
+/* The budget follows from the frequency of the timer. */
+void bpf_sampler_set_pace(struct bpf_sampler *sampler, struct sampler_pace pace, unsigned frequency_hz);
+void bpf_sampler_set_rate(struct bpf_sampler *sampler, uint64_t key, struct rate rate);
 
 void bpf_sampler_add_counts(const struct bpf_sampler *sampler, struct capture_counts *counts);
 void bpf_sampler_forget_cgroup(struct bpf_sampler *sampler, uint64_t cgroup_id);

@@ -1,9 +1,11 @@
 #include "capture/capture.h"
 
+#include <string.h>
 #include <sys/epoll.h>
 
 #include "base/arith.h"
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/log.h"
 #include "capture/bpf_record.h"
 #include "capture/host.h"
@@ -136,8 +138,10 @@ static void deliver_event(void *context, const struct process_event *from_kernel
 
 	if (!scope_filter_takes_event(&capture->filter, from_kernel))
 		return;
-	if (!capture->sampler.bpf)
+	if (!capture->sampler.bpf) {
 		thread_names_apply(&capture->names, from_kernel);
+		perf_rates_apply(&capture->sampler.perf_rates, from_kernel);
+	}
 	struct process_event event = *from_kernel;
 	event.time_ns += capture->clock_offset_ns;
 	capture->sink->on_event(capture->sink->context, &event);
@@ -159,8 +163,13 @@ static void deliver_perf_sample(void *context, const struct sample *from_kernel)
 	if (!scope_filter_has(&capture->filter, from_kernel->pid))
 		return;
 	struct sample sample = *from_kernel;
+	struct sampler *sampler = &capture->sampler;
+	if (sampler->pace.tick_ns &&
+	    !(sample.weight = perf_rates_tick(&sampler->perf_rates, sample.pid, &sampler->pace)))
+		return;
 	sample.time_ns += capture->clock_offset_ns;
 	thread_names_fill(&capture->names, &sample);
+	sample.rate_key = hash_bytes(sample.comm, strlen(sample.comm));
 	capture->perf_samples++;
 	capture->sink->on_sample(capture->sink->context, &sample);
 }
@@ -260,9 +269,25 @@ int64_t capture_read(struct capture *capture, const struct capture_sink *sink)
 	return capture->complete_until_ns + capture->clock_offset_ns;
 }
 
-void capture_stop_sampling(struct capture *capture)
+void capture_switch_sampling(struct capture *capture, bool on)
 {
-	perf_set_stop_sampling(capture->sampler.events);
+	perf_set_switch_sampling(capture->sampler.events, on);
+}
+
+void capture_set_frequency(struct capture *capture, unsigned frequency_hz, unsigned timer_hz)
+{
+	sampler_set_frequency(&capture->sampler, frequency_hz, timer_hz);
+	capture->measure.period = capture->sampler.pace.period_ns;
+}
+
+void capture_set_rate(struct capture *capture, const struct sample *sample, unsigned frequency_hz)
+{
+	sampler_set_rate(&capture->sampler, sample, frequency_hz);
+}
+
+void capture_forget_rates(struct capture *capture)
+{
+	sampler_forget_rates(&capture->sampler);
 }
 
 void capture_forget_cgroup(struct capture *capture, uint64_t cgroup_id)

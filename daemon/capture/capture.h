@@ -36,6 +36,7 @@ struct startup {
 struct sample {
 	int64_t time_ns;
 	uint64_t weight;        /* in the event's unit */
+	uint64_t rate_key;      /* with wants_labels: changes with all that labels follow from */
 	uint32_t pid, tid;      /* both 0 for interrupt work on an idle CPU */
 	uint64_t start_time_ns; /* of the process, since boot */
 	uint64_t exec_count;
@@ -115,7 +116,8 @@ struct capture_options {
 	enum sampler_choice sampler;
 	const char *event; /* NULL for CPU time */
 	unsigned frequency_hz;
-	bool continuous;   /* runs for months: small rings and rare wake-ups */
+	bool continuous; /* runs for months: small rings and rare wake-ups */
+	bool starts_paused;
 	bool wants_labels; /* deliver `startup` and EVENT_CGROUP */
 };
 
@@ -152,8 +154,18 @@ int64_t capture_read_period_ns(const struct capture *capture);
 /* Delivers what happened up to the moment of the call. Returns the time up to which that is complete. */
 int64_t capture_read(struct capture *capture, const struct capture_sink *sink);
 
-/* Takes no more samples. Events still come. */
-void capture_stop_sampling(struct capture *capture);
+/* Events come either way. */
+void capture_switch_sampling(struct capture *capture, bool on);
+
+/*
+ * For CPU time. The timer runs at `timer_hz`, and a process is sampled at `frequency_hz` unless it has a
+ * rate of its own. A sample weighs the ticks that were skipped for it, which do not count as taken.
+ */
+void capture_set_frequency(struct capture *capture, unsigned frequency_hz, unsigned timer_hz);
+
+/* Gives the sample's process a rate, which lasts while its rate key does. At 0 it is not even copied. */
+void capture_set_rate(struct capture *capture, const struct sample *sample, unsigned frequency_hz);
+void capture_forget_rates(struct capture *capture);
 
 /* The cgroup's path is to be delivered again with its next sample. */
 void capture_forget_cgroup(struct capture *capture, uint64_t cgroup_id);

@@ -143,7 +143,7 @@ int perf_set_new(const struct perf_plan *plan, int wake_fd, struct perf_set **re
 	scoped(perf_set_free) struct perf_set *set = malloc(sizeof(*set));
 	if (!set)
 		return error_no_memory(err);
-	*set = (struct perf_set){ .plan = *plan, .wake_fd = wake_fd, .is_sampling = true };
+	*set = (struct perf_set){ .plan = *plan, .wake_fd = wake_fd, .is_sampling = false };
 	if (!(set->cpus = calloc(possible.end, sizeof(*set->cpus))))
 		return error_no_memory(err);
 	set->cpu_count = possible.end;
@@ -152,8 +152,10 @@ int perf_set_new(const struct perf_plan *plan, int wake_fd, struct perf_set **re
 	set->plan.tids = NULL;
 
 	/* Only now that every CPU reports its events. */
-	for (size_t i = 0; i < set->cpu_count && !plan->sampling.enable_on_exec; i++)
-		control_sampling(&set->cpus[i], PERF_EVENT_IOC_ENABLE);
+	if (plan->sampling.enable_on_exec)
+		set->is_sampling = true;
+	else
+		perf_set_switch_sampling(set, !plan->starts_paused);
 	*ret = take(set);
 	return 0;
 }
@@ -168,11 +170,27 @@ void perf_set_free(struct perf_set *set)
 	free(set);
 }
 
-void perf_set_stop_sampling(struct perf_set *set)
+void perf_set_switch_sampling(struct perf_set *set, bool on)
 {
-	set->is_sampling = false;
+	if (on == set->is_sampling)
+		return;
+	set->is_sampling = on;
 	for (size_t i = 0; i < set->cpu_count; i++)
-		control_sampling(&set->cpus[i], PERF_EVENT_IOC_DISABLE);
+		control_sampling(&set->cpus[i], on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE);
+}
+
+bool perf_set_change_period(struct perf_set *set, uint64_t period)
+{
+	if (period == set->plan.sampling.sample_period)
+		return true;
+	/* The copies that threads have inherited would keep the old period. */
+	if (set->plan.sampling.inherit)
+		return false;
+	set->plan.sampling.sample_period = period;
+	for (size_t i = 0; i < set->cpu_count; i++)
+		array_each(fd, &set->cpus[i].samples.fds)
+			ioctl(*fd, PERF_EVENT_IOC_PERIOD, &period);
+	return true;
 }
 
 /* The one number that the event's read format puts behind its count, or 0. */

@@ -13,6 +13,7 @@ struct perf_plan {
 	/* The threads to follow, needed only while the set is made. None: whatever runs on the CPUs. */
 	const uint32_t *tids;
 	size_t tid_count;
+	bool starts_paused;
 };
 
 /* Events of one kind on one CPU. The first owns the ring, if there is one. */
@@ -42,7 +43,10 @@ int perf_set_new(const struct perf_plan *plan, int wake_fd, struct perf_set **re
 void perf_set_free(struct perf_set *set);
 DEFINE_SCOPED(struct perf_set *, perf_set_free)
 
-void perf_set_stop_sampling(struct perf_set *set);
+void perf_set_switch_sampling(struct perf_set *set, bool on);
+
+/* For a timer, whose samples go on to report the period that it began with. Returns false if it cannot. */
+bool perf_set_change_period(struct perf_set *set, uint64_t period);
 
 /* The samples that found no room in their ring, if the plan asks for PERF_FORMAT_LOST; else 0. */
 uint64_t perf_set_lost_samples(const struct perf_set *set);

@@ -3,10 +3,13 @@
 #include <dirent.h>
 
 #include "base/arith.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/parse.h"
 #include "capture/host.h"
 #include "capture/perf_record.h"
+
+#include "seen.h"
 
 #define RECORDING_EVENT_RING_BYTES MIB
 #define CONTINUOUS_EVENT_RING_BYTES (256 * KIB)
@@ -44,8 +47,8 @@ static unsigned allowed_frequency(unsigned wanted_hz)
 
 	if (most_hz < 1 || wanted_hz <= most_hz)
 		return wanted_hz;
-	log_warning("sampling at %u Hz, the most that kernel.perf_event_max_sample_rate allows",
-	            (unsigned)most_hz);
+	log_warning_once("sampling at %u Hz, the most that kernel.perf_event_max_sample_rate allows",
+	                 (unsigned)most_hz);
 	return most_hz;
 }
 
@@ -55,6 +58,7 @@ static struct perf_plan basic_plan(const struct capture_options *options, const 
 		.events = perf_process_event_attributes(),
 		.sampling = event_type_attributes(event, allowed_frequency(options->frequency_hz)),
 		.program_fd = -1,
+		.starts_paused = options->starts_paused,
 		.event_ring_bytes =
 			options->continuous ? CONTINUOUS_EVENT_RING_BYTES : RECORDING_EVENT_RING_BYTES,
 	};
@@ -274,8 +278,48 @@ int sampler_start(struct sampler *sampler, const struct capture_options *options
 	return 0;
 }
 
+static void publish_pace(struct sampler *sampler)
+{
+	if (sampler->bpf)
+		bpf_sampler_set_pace(sampler->bpf, sampler->pace, SECOND_NS / sampler->pace.tick_ns);
+}
+
+void sampler_set_frequency(struct sampler *sampler, unsigned frequency_hz, unsigned timer_hz)
+{
+	if (!perf_set_change_period(sampler->events, SECOND_NS / allowed_frequency(timer_hz)))
+		log_warning_once("without root, the frequency cannot rise above the one at the start; "
+		                 "restart everprof for that");
+	sampler->pace.tick_ns = sampler->events->plan.sampling.sample_period;
+	sampler->pace.period_ns = max(SECOND_NS / frequency_hz, (int64_t)sampler->pace.tick_ns);
+	publish_pace(sampler);
+}
+
+void sampler_set_rate(struct sampler *sampler, const struct sample *sample, unsigned frequency_hz)
+{
+	struct rate rate = { frequency_hz ? max(SECOND_NS / frequency_hz, (int64_t)sampler->pace.tick_ns)
+		                          : 0 };
+
+	if (rate.period_ns == sample->weight)
+		return;
+	/* From a chance phase, or a short process would always be undercounted. */
+	rate.elapsed_ns = seen_mix(sample->time_ns, 0) >> 1;
+	if (sampler->bpf)
+		bpf_sampler_set_rate(sampler->bpf, sample->rate_key, rate);
+	else
+		perf_rates_set(&sampler->perf_rates, sample->pid, rate);
+}
+
+void sampler_forget_rates(struct sampler *sampler)
+{
+	perf_rates_clear(&sampler->perf_rates);
+	sampler->pace.generation++;
+	if (sampler->pace.tick_ns)
+		publish_pace(sampler);
+}
+
 void sampler_done(struct sampler *sampler)
 {
+	perf_rates_clear(&sampler->perf_rates);
 	perf_set_free(take(sampler->events));
 	bpf_sampler_free(take(sampler->bpf));
 }

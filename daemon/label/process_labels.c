@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <sys/utsname.h>
 
+#include "base/arith.h"
 #include "base/text.h"
 #include "label/cgroup.h"
 #include "label/script.h"
@@ -13,7 +14,7 @@ enum {
 	MAX_VALUE_BYTES = 1024,
 };
 
-int host_labels_add(struct labels *labels)
+static int host_labels_add(struct labels *labels)
 {
 	struct utsname names;
 
@@ -62,14 +63,6 @@ static const char *service_name(const struct process *process, struct cgroup_fac
 	return *name ? name : "unknown";
 }
 
-static struct cgroup_facts cgroup_facts_of(const struct process *process, const char *path)
-{
-	/* A host without the unified hierarchy has every process in its root. */
-	if ((!path || text_equal(path, "/")) && process->program->cgroup_lines)
-		return cgroup_facts_of_lines(process->program->cgroup_lines);
-	return cgroup_facts_of_path(path ?: "");
-}
-
 static int add_version(struct labels *labels, const struct object *executable)
 {
 	char digits[VERSION_DIGITS + 1];
@@ -93,7 +86,9 @@ static int set_bounded(struct labels *labels, const char *key, const char *value
 int process_labels_add(struct labels *labels, const struct process *process, const char *cgroup_path,
                        const struct object *executable)
 {
-	struct cgroup_facts cgroup = cgroup_facts_of(process, cgroup_path);
+	char room[PATH_MAX];
+	struct cgroup_facts cgroup =
+		cgroup_facts_of_path(cgroup_telling_path(cgroup_path, process->program->cgroup_lines, room));
 
 	if (labels_set(labels, "comm", process->comm) < 0 ||
 	    set_bounded(labels, "exe", process->program->exe) < 0 ||
@@ -102,6 +97,55 @@ int process_labels_add(struct labels *labels, const struct process *process, con
 	    set_bounded(labels, "service_name", service_name(process, &cgroup)) < 0)
 		return -ENOMEM;
 	return add_version(labels, executable);
+}
+
+static void join_arguments(const struct buffer *arguments, char *out, size_t size)
+{
+	size_t length = min(arguments->size, size - 1);
+
+	while (length && !arguments->bytes[length - 1])
+		length--;
+	for (size_t i = 0; i < length; i++)
+		out[i] = (char)(arguments->bytes[i] ?: ' ');
+	out[length] = '\0';
+}
+
+/* Only those that are read, as they set apart processes that could share a profile. */
+static int add_meta_labels(struct subject *subject, const struct process *process,
+                           const struct object *executable, const struct relabel_rules *rules)
+{
+	char pid[16], parent_pid[16], command_line[PROGRAM_MAX_ARGUMENT_BYTES + 1];
+	const char *const labels[][2] = {
+		{ "__meta_process_pid", pid },
+		{ "__meta_process_ppid", process->parent_pid ? parent_pid : NULL },
+		{ "__meta_process_cgroup", subject->cgroup_path },
+		{ "__meta_process_cmdline", command_line },
+		{ "__meta_process_build_id", executable ? object_build_id(executable) : NULL },
+	};
+
+	snprintf(pid, sizeof(pid), "%u", process->pid);
+	snprintf(parent_pid, sizeof(parent_pid), "%u", process->parent_pid);
+	join_arguments(&process->program->arguments, command_line, sizeof(command_line));
+	for (size_t i = 0; i < COUNT_OF(labels); i++)
+		if (relabel_rules_read(rules, labels[i][0]) &&
+		    labels_set(&subject->labels, labels[i][0], labels[i][1]) < 0)
+			return -ENOMEM;
+	return 0;
+}
+
+int subject_init(struct subject *subject, const struct process *process, const char *cgroup_path,
+                 const struct object *executable, const struct relabel_rules *rules)
+{
+	char room[PATH_MAX];
+
+	*subject = (struct subject){
+		.cgroup_path = strdup(cgroup_telling_path(cgroup_path, process->program->cgroup_lines, room)),
+		.names_its_service = process->program->service_variable,
+	};
+	if (!subject->cgroup_path || host_labels_add(&subject->labels) < 0 ||
+	    process_labels_add(&subject->labels, process, cgroup_path, executable) < 0)
+		return -ENOMEM;
+	return rules && rules->count ? add_meta_labels(subject, process, executable, rules) : 0;
 }
 
 static bool is_valid_key(const char *key)

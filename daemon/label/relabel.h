@@ -25,6 +25,9 @@ int relabel_rules_add(struct relabel_rules *rules, const struct relabel_config *
                       struct error *err);
 void relabel_rules_done(struct relabel_rules *rules);
 
+/* Whether a label of this name can make a difference to the result, were it removed afterwards. */
+bool relabel_rules_read(const struct relabel_rules *rules, const char *key);
+
 enum relabel_outcome {
 	RELABEL_KEEP,
 	RELABEL_DROP,

@@ -133,3 +133,16 @@ int relabel_rules_add(struct relabel_rules *rules, const struct relabel_config *
 	rules->items[rules->count++] = take(rule);
 	return 0;
 }
+
+bool relabel_rules_read(const struct relabel_rules *rules, const char *key)
+{
+	array_each(rule, rules) {
+		if (text_equal((*rule)->target, key) ||
+		    ((*rule)->action == ACTION_LABEL_MAP && pattern_match((*rule)->regex, key, NULL)))
+			return true;
+		array_each(source, &(*rule)->sources)
+			if (text_equal(*source, key))
+				return true;
+	}
+	return false;
+}

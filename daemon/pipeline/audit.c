@@ -53,18 +53,17 @@ static void audit_binaries(struct quality *quality, struct frame *const *frames,
 		binary->cut[end] += samples;
 }
 
-void audit_interval(const struct interval *interval, struct sample_counts *counts, struct quality *quality)
+void audit_sample(const struct interval *interval, size_t index, struct kept_counts *counts,
+                  struct quality *quality)
 {
-	for (size_t i = 0; i < interval->tallies.count; i++) {
-		const struct sample_key *key = interval_key(interval, i);
-		uint64_t samples = interval->tallies.items[i].count;
-		size_t count;
-		struct frame *const *frames = interval_stack(interval, key->stack, &count);
+	const struct sample_key *key = interval_key(interval, index);
+	uint64_t samples = interval->tallies.items[index].count;
+	size_t count;
+	struct frame *const *frames = interval_stack(interval, key->stack, &count);
 
-		counts->kept += samples;
-		counts->whole += key->end == UNWIND_WHOLE ? samples : 0;
-		counts->named += has_name(telling_frame(frames, count)) ? samples : 0;
-		if (quality)
-			audit_binaries(quality, frames, count, key->end, samples);
-	}
+	counts->kept += samples;
+	counts->whole += key->end == UNWIND_WHOLE ? samples : 0;
+	counts->named += has_name(telling_frame(frames, count)) ? samples : 0;
+	if (quality)
+		audit_binaries(quality, frames, count, key->end, samples);
 }

@@ -5,5 +5,6 @@
 #include "pipeline/interval.h"
 #include "pipeline/quality.h"
 
-/* Adds to kept, whole and named; and to `quality`, unless that is NULL. */
-void audit_interval(const struct interval *interval, struct sample_counts *counts, struct quality *quality);
+/* Counts the interval's sample of this index. `quality` may be NULL. */
+void audit_sample(const struct interval *interval, size_t index, struct kept_counts *counts,
+                  struct quality *quality);

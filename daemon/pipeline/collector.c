@@ -268,8 +268,11 @@ static void on_sample(void *context, const struct sample *sample)
 	}
 
 	/* Now, while the process is most likely to be there. */
-	if (sample->has_user_stack || !member->process->program->exec_comm[0])
-		collector_describe(collector, member);
+	if ((sample->has_user_stack || !member->process->program->exec_comm[0]) &&
+	    collector_describe(collector, member) && !pacer_admit(collector->options.pacer, member, sample)) {
+		collector->dropped_by_rule++;
+		return;
+	}
 
 	struct placed_sample placed = { sample, collector->open, member, process_view_now(member->process) };
 	if (try_unwinding(collector, &placed) ||
@@ -282,12 +285,14 @@ static void on_event(void *context, const struct process_event *event)
 {
 	struct collector *collector = context;
 
-	if (event->kind == EVENT_CGROUP)
+	if (event->kind == EVENT_CGROUP) {
 		cgroup_paths_put(&collector->cgroups, event->cgroup_id, event->text, event->time_ns);
-	else if (event->kind == EVENT_KERNEL_CODE)
+		containers_notice(collector->options.containers, event->text);
+	} else if (event->kind == EVENT_KERNEL_CODE) {
 		names_forget_kernel(collector->names);
-	else
+	} else {
 		process_table_apply(&collector->processes, event);
+	}
 }
 
 struct capture_sink collector_sink(struct collector *collector)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pipeline/cgroup_paths.h"
+#include "pipeline/pacer.h"
 #include "pipeline/waiting.h"
 #include "process/inspector.h"
 
@@ -13,12 +14,14 @@ struct collector_options {
 	const struct symbolizer_options *symbols;
 	uint64_t block_budget_bytes, name_budget_bytes, waiting_budget_bytes;
 	bool wants_labels, timeline;
+	struct pacer *pacer;
+	struct containers *containers; /* with wants_labels */
 };
 
 struct collector {
 	struct collector_options options;
 	struct interval *open; /* the caller's */
-	uint64_t dropped_no_memory;
+	uint64_t dropped_no_memory, dropped_by_rule;
 
 	struct process_table processes;
 	struct cgroup_paths cgroups;

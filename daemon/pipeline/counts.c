@@ -2,6 +2,13 @@
 
 #include <inttypes.h>
 
+void sample_counts_keep(struct sample_counts *counts, struct kept_counts more)
+{
+	counts->kept += more.kept;
+	counts->whole += more.whole;
+	counts->named += more.named;
+}
+
 uint64_t sample_counts_dropped(const struct sample_counts *counts)
 {
 	return counts->dropped_ring_full + counts->dropped_in_kernel + counts->dropped_no_memory +

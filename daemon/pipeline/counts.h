@@ -19,6 +19,12 @@ struct sample_counts {
 	uint64_t events_lost;
 };
 
+/* Of one profile. */
+struct kept_counts {
+	uint64_t kept, whole, named;
+};
+
+void sample_counts_keep(struct sample_counts *counts, struct kept_counts more);
 uint64_t sample_counts_dropped(const struct sample_counts *counts);
 
 /* "4985 samples taken: 99.9% whole, 97.2% named, 0 dropped", with the reasons for any drops. */

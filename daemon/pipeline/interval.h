@@ -22,6 +22,9 @@ struct member {
 	struct module *executable; /* or NULL */
 	uint64_t executable_bias;
 	bool executable_settled, details_asked;
+	uint64_t judged_key; /* for which the next two hold */
+	bool is_excluded;
+	unsigned frequency_hz; /* 0 for the usual */
 	ARRAY(struct placement) placements;
 };
 

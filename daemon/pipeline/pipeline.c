@@ -7,11 +7,11 @@
 
 #include "base/arith.h"
 #include "base/clock.h"
-#include "pipeline/audit.h"
 #include "pipeline/collector.h"
 #include "pipeline/seal.h"
 
 #define SAMPLE_WAIT_NS (4 * SECOND_NS)
+#define LAST_POD_WAIT_NS (2 * SECOND_NS)
 #define SWEEP_PERIOD_NS SECOND_NS
 
 /* Our own descriptors come first in the poll set. */
@@ -20,6 +20,7 @@ enum {
 	FD_INSPECTOR,
 	FD_MODULES,
 	FD_NAMES,
+	FD_CONTAINERS,
 	OWN_FDS
 };
 
@@ -37,6 +38,9 @@ struct pipeline {
 	struct capture *capture;
 	struct collector *collector;
 	struct interval *closed; /* the oldest first */
+	struct policy policy;    /* owns the containers, which only GROUP_BY_LABELS has */
+	struct pacer pacer;
+	struct held held;
 	struct sample_counts counts;
 	int64_t next_read_ns, next_close_ns, next_sweep_ns;
 };
@@ -54,6 +58,20 @@ static void prepare_own_process(void)
 	}
 }
 
+static void apply_policy(struct pipeline *pipeline)
+{
+	const struct pipeline_options *options = &pipeline->options;
+
+	pipeline->policy.labels = options->labels;
+	pipeline->policy.rules = options->rules;
+	pipeline->policy.types = options->types;
+	pipeline->pacer.capture = pipeline->capture;
+	pipeline->pacer.policy = &pipeline->policy;
+	pacer_set_frequency(&pipeline->pacer, options->capture.frequency_hz);
+	pacer_forget(&pipeline->pacer);
+	capture_switch_sampling(pipeline->capture, !options->disabled);
+}
+
 int pipeline_new(const struct pipeline_options *options, struct pipeline **ret, struct error *err)
 {
 	scoped(pipeline_free) struct pipeline *pipeline = calloc(1, sizeof(*pipeline));
@@ -63,7 +81,13 @@ int pipeline_new(const struct pipeline_options *options, struct pipeline **ret, 
 	pipeline->options = *options;
 	pipeline->options.capture.wants_labels = options->grouping == GROUP_BY_LABELS;
 	pipeline->budget = options->capture.continuous ? &continuous_budget : &on_demand_budget;
+	pipeline->options.capture.starts_paused = options->disabled;
 	prepare_own_process();
+
+	int r = 0;
+	if (options->grouping == GROUP_BY_LABELS &&
+	    (r = containers_new(&options->containers, &pipeline->policy.containers, err)) < 0)
+		return r;
 
 	struct collector_options collecting = {
 		.symbols = &options->symbols,
@@ -72,12 +96,16 @@ int pipeline_new(const struct pipeline_options *options, struct pipeline **ret, 
 		.waiting_budget_bytes = pipeline->budget->waiting_bytes,
 		.wants_labels = pipeline->options.capture.wants_labels,
 		.timeline = options->timeline,
+		.pacer = &pipeline->pacer,
+		.containers = pipeline->policy.containers,
 	};
-	int r = capture_new(&pipeline->options.capture, &pipeline->capture, err);
+	r = capture_new(&pipeline->options.capture, &pipeline->capture, err);
 	if (r == 0)
 		r = collector_new(&collecting, &pipeline->collector, err);
 	if (r < 0)
 		return r;
+	if (pipeline->policy.containers)
+		apply_policy(pipeline);
 
 	int64_t now_ns = monotonic_ns();
 	pipeline->collector->open = interval_new(now_ns);
@@ -101,6 +129,9 @@ void pipeline_free(struct pipeline *pipeline)
 	for (struct interval *interval; (interval = pipeline->closed); interval_free(interval))
 		pipeline->closed = interval->next;
 	collector_free(pipeline->collector);
+	held_done(&pipeline->held);
+	if (pipeline->policy.containers)
+		containers_free(pipeline->policy.containers);
 	free(pipeline);
 }
 
@@ -148,18 +179,29 @@ static void seal_ready(struct pipeline *pipeline, int64_t now_ns)
 {
 	for (struct interval *interval;
 	     (interval = pipeline->closed) && is_ready(pipeline, interval, now_ns);) {
-		struct profile_batch *batch =
-			seal_interval(interval, &pipeline->options, capture_measure(pipeline->capture));
+		struct seal_context context = { &pipeline->options, capture_measure(pipeline->capture),
+			                        &pipeline->policy, &pipeline->held, &pipeline->counts };
+		struct profile_batch *batch = seal_interval(interval, &context);
 
-		if (batch) {
-			audit_interval(interval, &pipeline->counts, pipeline->options.quality);
+		if (batch)
 			pipeline->options.on_batch(pipeline->options.context, batch);
-		} else {
-			pipeline->counts.dropped_no_memory += interval->sample_count;
-		}
 		pipeline->closed = interval->next;
 		interval_free(interval);
 	}
+}
+
+static void release_held(struct pipeline *pipeline, int64_t now_ns)
+{
+	for (struct profile_batch *batch;
+	     (batch = held_release(&pipeline->held, &pipeline->policy, now_ns, &pipeline->counts));)
+		pipeline->options.on_batch(pipeline->options.context, batch);
+}
+
+static void follow_containers(struct pipeline *pipeline, int64_t now_ns)
+{
+	if (containers_collect(pipeline->policy.containers))
+		pacer_forget(&pipeline->pacer);
+	release_held(pipeline, now_ns);
 }
 
 static void sweep(struct pipeline *pipeline, int64_t now_ns)
@@ -170,6 +212,9 @@ static void sweep(struct pipeline *pipeline, int64_t now_ns)
 	module_table_sweep(collector->modules, now_ns);
 	names_sweep(collector->names, now_ns);
 	cgroup_paths_sweep(&collector->cgroups, pipeline->capture, now_ns);
+	pacer_sweep(&pipeline->pacer, now_ns);
+	if (pipeline->policy.containers)
+		follow_containers(pipeline, now_ns);
 	pipeline->next_sweep_ns = now_ns + SWEEP_PERIOD_NS / 2;
 }
 
@@ -210,6 +255,9 @@ static int wait_and_step(struct pipeline *pipeline, const int *fds, size_t fd_co
 		[FD_INSPECTOR] = { inspector_fd(pipeline->collector->inspector), POLLIN },
 		[FD_MODULES] = { module_table_fd(pipeline->collector->modules), POLLIN },
 		[FD_NAMES] = { names_fd(pipeline->collector->names), POLLIN },
+		[FD_CONTAINERS] = { pipeline->policy.containers ? containers_fd(pipeline->policy.containers)
+		                                                : -1,
+		                    POLLIN },
 	};
 	int64_t due_ns = min(pipeline->next_read_ns, pipeline->next_close_ns);
 
@@ -217,6 +265,8 @@ static int wait_and_step(struct pipeline *pipeline, const int *fds, size_t fd_co
 	for (size_t i = 0; i < fd_count; i++)
 		polled[OWN_FDS + i] = (struct pollfd){ fds[i], POLLIN };
 	(void)poll(polled, OWN_FDS + fd_count, milliseconds_until(min(due_ns, deadline_ns)));
+	if (polled[FD_CONTAINERS].revents)
+		follow_containers(pipeline, monotonic_ns());
 	step(pipeline, polled[FD_CAPTURE].revents);
 
 	for (size_t i = 0; i < fd_count; i++)
@@ -239,6 +289,8 @@ int pipeline_run(struct pipeline *pipeline, const int *fds, size_t fd_count, int
 
 void pipeline_reconfigure(struct pipeline *pipeline, const struct pipeline_options *options)
 {
+	/* The plain sampler weighs a sample as it is read. */
+	read_capture(pipeline);
 	pipeline->options.labels = options->labels;
 	pipeline->options.rules = options->rules;
 	pipeline->options.types = options->types;
@@ -246,6 +298,7 @@ void pipeline_reconfigure(struct pipeline *pipeline, const struct pipeline_optio
 	pipeline->options.capture.frequency_hz = options->capture.frequency_hz;
 	pipeline->options.interval_ns = options->interval_ns;
 	pipeline->next_close_ns = pipeline->collector->open->start_ns + options->interval_ns;
+	apply_policy(pipeline);
 }
 
 void pipeline_cut(struct pipeline *pipeline)
@@ -255,12 +308,16 @@ void pipeline_cut(struct pipeline *pipeline)
 
 void pipeline_finish(struct pipeline *pipeline)
 {
-	capture_stop_sampling(pipeline->capture);
+	capture_switch_sampling(pipeline->capture, false);
 	pipeline_cut(pipeline);
 	step(pipeline, true);
 	pipeline->next_close_ns = NO_DEADLINE;
 	while (pipeline->closed)
 		wait_and_step(pipeline, NULL, 0, NO_DEADLINE);
+	for (int64_t end_ns = monotonic_ns() + LAST_POD_WAIT_NS;
+	     pipeline->held.profiles.count && monotonic_ns() < end_ns;)
+		wait_and_step(pipeline, NULL, 0, end_ns);
+	release_held(pipeline, NO_DEADLINE);
 }
 
 void pipeline_counts(const struct pipeline *pipeline, struct sample_counts *ret)
@@ -273,6 +330,7 @@ void pipeline_counts(const struct pipeline *pipeline, struct sample_counts *ret)
 	ret->dropped_ring_full = captured.dropped_ring_full;
 	ret->dropped_in_kernel = captured.dropped_in_kernel;
 	ret->dropped_no_memory += pipeline->collector->dropped_no_memory;
+	ret->dropped_by_rule += pipeline->collector->dropped_by_rule;
 	ret->shortened = captured.shortened;
 	ret->events_lost = captured.events_lost;
 }

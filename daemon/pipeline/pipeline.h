@@ -5,6 +5,7 @@
 #pragma once
 
 #include "capture/capture.h"
+#include "label/containers.h"
 #include "label/relabel.h"
 #include "pipeline/counts.h"
 #include "pipeline/quality.h"
@@ -21,6 +22,7 @@ enum profile_grouping {
 struct pipeline_options {
 	struct capture_options capture; /* wants_labels follows from the grouping */
 	struct symbolizer_options symbols;
+	struct containers_options containers; /* for GROUP_BY_LABELS */
 	int64_t interval_ns;
 	enum profile_grouping grouping;
 	const struct labels

@@ -2,47 +2,72 @@
 
 #include "base/arith.h"
 #include "base/clock.h"
-#include "label/process_labels.h"
+#include "pipeline/audit.h"
 #include "pipeline/builder.h"
+#include "pipeline/pacer.h"
+
+#define NO_PROFILE UINT32_MAX
 
 /* A sample's index in the interval, and that of the profile which gets it. */
 struct assignment {
 	uint32_t profile, sample;
 };
 
+/* A profile in the making. It has a subject if it is to be held, and else labels. */
+struct draft {
+	struct held_profile held;
+	unsigned frequency_hz; /* 0 for the usual */
+};
+
 struct sealer {
 	const struct interval *interval;
-	const struct pipeline_options *options;
-	const struct capture_measure *measure;
-	struct profile_batch *batch;
+	const struct seal_context *context;
+	ARRAY(struct draft) drafts;
 	ARRAY(uint32_t) profile_of_member;
 	struct intern shared_keys;       /* the labels of shared profiles */
 	ARRAY(uint32_t) shared_profiles; /* beside those */
 	ARRAY(struct assignment) assignments;
+	uint64_t accounted_samples;
 };
+
+static void draft_done(struct draft *draft)
+{
+	held_profile_done(&draft->held);
+}
 
 static void sealer_done(struct sealer *sealer)
 {
-	profile_batch_free(sealer->batch);
+	sealer->context->counts->dropped_no_memory +=
+		sealer->interval->sample_count - sealer->accounted_samples;
+	array_each(draft, &sealer->drafts)
+		draft_done(draft);
+	array_done(&sealer->drafts);
 	array_done(&sealer->profile_of_member);
 	intern_done(&sealer->shared_keys);
 	array_done(&sealer->shared_profiles);
 	array_done(&sealer->assignments);
 }
 
-static int label_member(const struct sealer *sealer, const struct member *member, struct labels *labels)
+/* Returns 1, 0 if the member is excluded, or -ENOMEM. */
+static int label_member(const struct seal_context *context, const struct member *member, struct draft *draft)
 {
-	const struct pipeline_options *options = sealer->options;
+	scoped_value(verdict_done) struct verdict verdict = { 0 };
+	struct held_profile *held = &draft->held;
 
-	if (options->grouping == GROUP_ALL)
-		return 0;
-	if (options->grouping == GROUP_BY_PROCESS)
-		return labels_set(labels, "comm", member->process->comm);
-	if (host_labels_add(labels) < 0 ||
-	    process_labels_add(labels, member->process, member->cgroup_path,
-	                       member->executable ? member->executable->object : NULL) < 0)
+	if (context->options->grouping == GROUP_ALL)
+		return 1;
+	if (context->options->grouping == GROUP_BY_PROCESS)
+		return labels_set(&held->entry.labels, "comm", member->process->comm) ?: 1;
+	if (subject_of_member(&held->subject, member, context->policy) < 0 ||
+	    verdict_init(&verdict, context->policy, &held->subject) < 0)
 		return -ENOMEM;
-	return options->labels ? labels_set_all(labels, options->labels) : 0;
+	draft->frequency_hz = verdict.frequency_hz;
+	if (verdict.standing != VERDICT_FINAL)
+		return 1;
+	subject_done(&held->subject);
+	held->entry.labels = verdict.labels;
+	verdict.labels = (struct labels){ 0 };
+	return (verdict.types & PROFILE_CPU) != 0;
 }
 
 static bool shares_profile(const struct sealer *sealer, const struct process *process)
@@ -51,49 +76,52 @@ static bool shares_profile(const struct sealer *sealer, const struct process *pr
 	bool came_and_went = process->began_ns >= interval->start_ns && process->ended_ns &&
 	                     process->ended_ns <= interval->end_ns;
 
-	return sealer->options->grouping == GROUP_ALL ||
-	       (sealer->options->grouping == GROUP_BY_LABELS && came_and_went);
+	return sealer->context->options->grouping == GROUP_ALL ||
+	       (sealer->context->options->grouping == GROUP_BY_LABELS && came_and_went);
 }
 
-/* Takes the labels. `process` is NULL for a shared profile. Returns its index, or -ENOMEM. */
-static int add_profile(struct sealer *sealer, struct labels *labels, const struct process *process)
+/* Takes the draft. `process` is NULL for a shared profile. Returns its index, or -ENOMEM. */
+static int add_profile(struct sealer *sealer, struct draft *draft, const struct process *process)
 {
-	struct labelled_profile entry = { .type = sealer->measure->type, .labels = *labels };
-
+	draft->held.entry.type = sealer->context->measure->type;
 	if (process) {
-		entry.pid = process->pid;
-		entry.process_start_ns = process->start_wall_ns;
+		draft->held.entry.pid = process->pid;
+		draft->held.entry.process_start_ns = process->start_wall_ns;
 	}
-	if (array_push(&sealer->batch->profiles, entry) < 0)
+	if (array_push(&sealer->drafts, *draft) < 0)
 		return -ENOMEM;
-	*labels = (struct labels){ 0 };
-	return (int)sealer->batch->profiles.count - 1;
+	*draft = (struct draft){ 0 };
+	return (int)sealer->drafts.count - 1;
 }
 
-static int shared_profile(struct sealer *sealer, struct labels *labels)
+static int shared_profile(struct sealer *sealer, struct draft *draft)
 {
 	scoped_value(buffer_done) struct buffer key = { 0 };
+	const struct subject *subject = &draft->held.subject;
 
-	labels_encode(labels, &key);
+	buffer_printf(&key, "%s\n", subject->cgroup_path ?: "");
+	labels_encode(subject->cgroup_path ? &subject->labels : &draft->held.entry.labels, &key);
 	uint32_t id = key.failed ? 0 : intern_add(&sealer->shared_keys, key.bytes, key.size);
 	if (!id)
 		return -ENOMEM;
 	if (id <= sealer->shared_profiles.count)
 		return (int)sealer->shared_profiles.items[id - 1];
 
-	int index = add_profile(sealer, labels, NULL);
+	int index = add_profile(sealer, draft, NULL);
 	return index < 0 || array_push(&sealer->shared_profiles, index) < 0 ? -ENOMEM : index;
 }
 
 static int place_member(struct sealer *sealer, const struct member *member)
 {
-	scoped_value(labels_done) struct labels labels = { 0 };
+	scoped_value(draft_done) struct draft draft = { 0 };
+	bool has_samples = member->placements.count;
+	int r = has_samples ? label_member(sealer->context, member, &draft) : 0;
 
-	if (label_member(sealer, member, &labels) < 0)
-		return -ENOMEM;
+	if (r <= 0)
+		return r ?: array_push(&sealer->profile_of_member, NO_PROFILE);
 
-	int index = shares_profile(sealer, member->process) ? shared_profile(sealer, &labels)
-	                                                    : add_profile(sealer, &labels, member->process);
+	int index = shares_profile(sealer, member->process) ? shared_profile(sealer, &draft)
+	                                                    : add_profile(sealer, &draft, member->process);
 	return index < 0 ? index : array_push(&sealer->profile_of_member, index);
 }
 
@@ -104,23 +132,32 @@ static int by_profile(const void *left, const void *right)
 	return compare(a->profile, b->profile) ?: compare(a->sample, b->sample);
 }
 
+static int assign_sample(struct sealer *sealer, size_t index)
+{
+	struct assignment assignment = {
+		sealer->profile_of_member.items[interval_key(sealer->interval, index)->member], index
+	};
+
+	if (assignment.profile != NO_PROFILE)
+		return array_push(&sealer->assignments, assignment);
+	sealer->context->counts->dropped_by_rule += sealer->interval->tallies.items[index].count;
+	sealer->accounted_samples += sealer->interval->tallies.items[index].count;
+	return 0;
+}
+
 static int assign_samples(struct sealer *sealer)
 {
 	const struct interval *interval = sealer->interval;
 
-	if (sealer->options->grouping == GROUP_ALL && shared_profile(sealer, &(struct labels){ 0 }) < 0)
+	if (sealer->context->options->grouping == GROUP_ALL &&
+	    shared_profile(sealer, &(struct draft){ 0 }) < 0)
 		return -ENOMEM;
 	array_each(member, &interval->members)
 		if (place_member(sealer, *member) < 0)
 			return -ENOMEM;
-	for (size_t i = 0; sealer->profile_of_member.count && i < interval->tallies.count; i++) {
-		struct assignment assignment = {
-			sealer->profile_of_member.items[interval_key(interval, i)->member], i
-		};
-
-		if (array_push(&sealer->assignments, assignment) < 0)
+	for (size_t i = 0; sealer->profile_of_member.count && i < interval->tallies.count; i++)
+		if (assign_sample(sealer, i) < 0)
 			return -ENOMEM;
-	}
 	array_sort(&sealer->assignments, by_profile);
 	return 0;
 }
@@ -152,44 +189,66 @@ static const struct member *busiest_executable(const struct sealer *sealer, size
 	return busiest;
 }
 
-static int build_profile(const struct sealer *sealer, struct labelled_profile *entry, size_t first,
-                         size_t past)
+static int build_profile(const struct sealer *sealer, struct draft *draft, size_t first, size_t past)
 {
-	entry->profile = profile_new();
-	if (!entry->profile)
+	const struct pipeline_options *options = sealer->context->options;
+	struct profile *profile = draft->held.entry.profile = profile_new();
+	if (!profile)
 		return -ENOMEM;
 
 	const struct member *busiest = busiest_executable(sealer, first, past);
 	struct builder builder;
-	builder_init(&builder, entry->profile, sealer->interval, sealer->measure);
-	if (sealer->options->grouping != GROUP_BY_LABELS)
-		builder.sample_labels = sealer->options->labels;
+	builder_init(&builder, profile, sealer->interval, sealer->context->measure);
+	if (draft->frequency_hz)
+		profile->period = SECOND_NS / draft->frequency_hz;
+	if (options->grouping != GROUP_BY_LABELS)
+		builder.sample_labels = options->labels;
 	if (busiest)
 		builder_set_main(&builder, busiest);
-	for (size_t i = first; i < past; i++)
+	for (size_t i = first; i < past; i++) {
 		builder_add(&builder, sealer->assignments.items[i].sample);
+		audit_sample(sealer->interval, sealer->assignments.items[i].sample, &draft->held.counts,
+		             options->quality);
+	}
 	builder_done(&builder);
-	return profile_check(entry->profile, NULL);
+	return profile_check(profile, NULL);
 }
 
-struct profile_batch *seal_interval(const struct interval *interval, const struct pipeline_options *options,
-                                    const struct capture_measure *measure)
+static void hand_over(struct sealer *sealer, struct held_profile *profile, struct profile_batch *batch)
 {
-	scoped_value(sealer_done) struct sealer sealer = { interval, options, measure,
-		                                           calloc(1, sizeof(struct profile_batch)) };
+	struct kept_counts counts = profile->counts;
+
+	if (profile->subject.cgroup_path) {
+		profile->since_ns = sealer->interval->end_ns;
+		if (held_add(sealer->context->held, profile) < 0)
+			return;
+	} else {
+		if (array_push(&batch->profiles, profile->entry) < 0)
+			return;
+		profile->entry = (struct labelled_profile){ 0 };
+		sample_counts_keep(sealer->context->counts, counts);
+	}
+	sealer->accounted_samples += counts.kept;
+}
+
+struct profile_batch *seal_interval(const struct interval *interval, const struct seal_context *context)
+{
+	scoped_value(sealer_done) struct sealer sealer = { interval, context };
+	scoped(profile_batch_free) struct profile_batch *batch = calloc(1, sizeof(*batch));
 	size_t past = 0;
 
-	if (!sealer.batch || assign_samples(&sealer) < 0)
+	if (!batch || assign_samples(&sealer) < 0)
 		return NULL;
-	sealer.batch->time_ns = interval->start_ns + interval->wall_offset_ns;
-	sealer.batch->duration_ns = interval->end_ns - interval->start_ns;
-	for (size_t index = 0; index < sealer.batch->profiles.count; index++) {
+	batch->time_ns = interval->start_ns + interval->wall_offset_ns;
+	batch->duration_ns = interval->end_ns - interval->start_ns;
+	for (size_t index = 0; index < sealer.drafts.count; index++) {
+		struct draft *draft = &sealer.drafts.items[index];
 		size_t first = past;
 
 		while (past < sealer.assignments.count && sealer.assignments.items[past].profile == index)
 			past++;
-		if (build_profile(&sealer, &sealer.batch->profiles.items[index], first, past) < 0)
-			return NULL;
+		if (build_profile(&sealer, draft, first, past) == 0)
+			hand_over(&sealer, &draft->held, batch);
 	}
-	return take(sealer.batch);
+	return take(batch);
 }

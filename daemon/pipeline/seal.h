@@ -1,9 +1,17 @@
 /* Turns a closed interval into labelled profiles, which never change again. */
 #pragma once
 
+#include "pipeline/held.h"
 #include "pipeline/interval.h"
 #include "pipeline/pipeline.h"
 
+struct seal_context {
+	const struct pipeline_options *options;
+	const struct capture_measure *measure;
+	const struct policy *policy;  /* for GROUP_BY_LABELS */
+	struct held *held;            /* takes the profiles whose labels are not final */
+	struct sample_counts *counts; /* takes all other samples, as kept or dropped */
+};
+
 /* Returns NULL when out of memory. */
-struct profile_batch *seal_interval(const struct interval *interval, const struct pipeline_options *options,
-                                    const struct capture_measure *measure);
+struct profile_batch *seal_interval(const struct interval *interval, const struct seal_context *context);

@@ -45,15 +45,7 @@ static int too_large(struct error *err)
 
 int pprof_check_memory(const struct profile *profile, size_t reader_bytes, struct error *err)
 {
-	const struct intern *tables[] = { &profile->strings,   &profile->mapping_keys, &profile->functions,
-		                          &profile->locations, &profile->stacks,       &profile->label_sets,
-		                          &profile->samples };
-	size_t bytes = reader_bytes + profile->values.capacity * sizeof(int64_t) +
-	               profile->mappings.capacity * sizeof(struct profile_mapping);
-
-	for (size_t i = 0; i < COUNT_OF(tables); i++)
-		bytes += intern_memory_bytes(tables[i]);
-	if (bytes > PPROF_MAX_MEMORY_BYTES)
+	if (reader_bytes + profile_memory_bytes(profile) > PPROF_MAX_MEMORY_BYTES)
 		return error_set(err, -EFBIG, "it needs more than the limit of %" PRIu64 " MiB of memory",
 		                 PPROF_MAX_MEMORY_BYTES / MIB);
 	return profile_check(profile, err);

@@ -181,3 +181,16 @@ int64_t profile_total(const struct profile *profile, unsigned type)
 		total = saturating_sum(total, profile_values(profile, sample)[type]);
 	return total;
 }
+
+size_t profile_memory_bytes(const struct profile *profile)
+{
+	const struct intern *tables[] = { &profile->strings,   &profile->mapping_keys, &profile->functions,
+		                          &profile->locations, &profile->stacks,       &profile->label_sets,
+		                          &profile->samples };
+	size_t bytes = profile->values.capacity * sizeof(int64_t) +
+	               profile->mappings.capacity * sizeof(struct profile_mapping);
+
+	for (size_t i = 0; i < COUNT_OF(tables); i++)
+		bytes += intern_memory_bytes(tables[i]);
+	return bytes;
+}

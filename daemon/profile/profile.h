@@ -136,6 +136,8 @@ const struct profile_label *profile_find_label(const struct profile *profile, ui
 /* The sum of one type's values over all samples. */
 int64_t profile_total(const struct profile *profile, unsigned type);
 
+size_t profile_memory_bytes(const struct profile *profile);
+
 static inline const char *profile_string(const struct profile *profile, uint32_t id)
 {
 	return id ? intern_bytes(&profile->strings, id) : "";

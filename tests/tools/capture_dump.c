@@ -131,7 +131,7 @@ static void dump_until_exit(struct capture *capture, pid_t child, bool reads_lat
 		poll(&(struct pollfd){ capture_fd(capture), POLLIN }, 1, 20);
 		capture_read(capture, &sink);
 	}
-	capture_stop_sampling(capture);
+	capture_switch_sampling(capture, false);
 	/* The end of a gap is the moment at which the first read makes room. */
 	capture_read(capture, &sink);
 	capture_read(capture, &sink);

@@ -1,0 +1,110 @@
+#include "pipeline/held.h"
+
+#include "base/arith.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "profile/type_set.h"
+
+/* Then an early verdict stands, and an undecided profile is dropped. */
+#define EARLY_WAIT_NS (30 * SECOND_NS)
+#define UNDECIDED_WAIT_NS (15 * MINUTE_NS)
+#define MOST_HELD_BYTES (16 * MIB)
+
+struct release {
+	struct held *held;
+	const struct policy *policy;
+	int64_t now_ns;
+	struct sample_counts *counts;
+	struct profile_batch *batch;
+};
+
+void held_profile_done(struct held_profile *profile)
+{
+	labelled_profile_done(&profile->entry);
+	subject_done(&profile->subject);
+}
+
+void held_done(struct held *held)
+{
+	array_each(profile, &held->profiles)
+		held_profile_done(profile);
+	array_done(&held->profiles);
+}
+
+int held_add(struct held *held, struct held_profile *profile)
+{
+	profile->bytes = profile_memory_bytes(profile->entry.profile);
+	if (array_push(&held->profiles, *profile) < 0)
+		return -ENOMEM;
+	held->bytes += profile->bytes;
+	*profile = (struct held_profile){ 0 };
+	return 0;
+}
+
+static bool may_wait(const struct release *release, const struct held_profile *profile,
+                     enum verdict_standing standing)
+{
+	int64_t wait_ns = standing == VERDICT_EARLY ? EARLY_WAIT_NS : UNDECIDED_WAIT_NS;
+
+	return standing != VERDICT_FINAL && release->held->bytes <= MOST_HELD_BYTES &&
+	       release->now_ns - profile->since_ns < wait_ns;
+}
+
+static int add_to_batch(struct release *release, struct held_profile *profile, struct labels *labels)
+{
+	if (!release->batch && !(release->batch = calloc(1, sizeof(*release->batch))))
+		return -ENOMEM;
+	release->batch->time_ns = profile->entry.profile->time_ns;
+	release->batch->duration_ns = profile->entry.profile->duration_ns;
+	profile->entry.labels = *labels;
+	*labels = (struct labels){ 0 };
+	if (array_push(&release->batch->profiles, profile->entry) < 0)
+		return -ENOMEM;
+	profile->entry = (struct labelled_profile){ 0 };
+	return 0;
+}
+
+/* Returns whether the profile is done with. */
+static bool settle(struct release *release, struct held_profile *profile)
+{
+	scoped_value(verdict_done) struct verdict verdict = { 0 };
+	struct sample_counts *counts = release->counts;
+
+	if (release->batch && release->batch->time_ns != profile->entry.profile->time_ns)
+		return false;
+
+	int r = verdict_init(&verdict, release->policy, &profile->subject);
+	if (r == 0 && may_wait(release, profile, verdict.standing))
+		return false;
+	if (r == 0 && verdict.standing == VERDICT_UNDECIDED) {
+		log_warning_once("dropping profiles of containers whose pods are unknown, as relabel_configs "
+		                 "may exclude them; "
+		                 "check the API server and the agent's role");
+		counts->dropped_undecided += profile->counts.kept;
+	} else if (r == 0 && !(verdict.types & PROFILE_CPU)) {
+		counts->dropped_by_rule += profile->counts.kept;
+	} else if (r == 0 && add_to_batch(release, profile, &verdict.labels) == 0) {
+		sample_counts_keep(counts, profile->counts);
+	} else {
+		counts->dropped_no_memory += profile->counts.kept;
+	}
+	return true;
+}
+
+struct profile_batch *held_release(struct held *held, const struct policy *policy, int64_t now_ns,
+                                   struct sample_counts *counts)
+{
+	struct release release = { held, policy, now_ns, counts };
+	size_t left = 0;
+
+	array_each(profile, &held->profiles) {
+		if (settle(&release, profile)) {
+			held->bytes -= profile->bytes;
+			held_profile_done(profile);
+		} else {
+			held->profiles.items[left++] = *profile;
+		}
+	}
+	held->profiles.count = left;
+	return release.batch;
+}
