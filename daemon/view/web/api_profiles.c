@@ -130,6 +130,9 @@ int answer_next_seconds(const struct store_query *query, struct reply *reply, st
 
 	if (r == 0)
 		r = select_process(query->request, &selection, err);
+	selection.to_ns = query->request->arrival_ns + (int64_t)seconds * SECOND_NS;
+	if (r == 0 && wall_clock_ns() < selection.to_ns)
+		return -EAGAIN;
 	if (r == 0)
 		r = store_query_rhythm(query, &rhythm, err);
 	if (r == 0)
@@ -138,7 +141,6 @@ int answer_next_seconds(const struct store_query *query, struct reply *reply, st
 		return r;
 
 	selection.from_ns = query->request->arrival_ns - rhythm.interval_ns;
-	selection.to_ns = query->request->arrival_ns + (int64_t)seconds * SECOND_NS;
 	if (newest_ns < selection.to_ns &&
 	    wall_clock_ns() < selection.to_ns + rhythm.interval_ns + COMMIT_GRACE_NS)
 		return -EAGAIN;

@@ -1,6 +1,8 @@
 #include "view/web/queries.h"
 
+#include <event2/bufferevent.h>
 #include <malloc.h>
+#include <poll.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -88,6 +90,18 @@ static void collect(evutil_socket_t fd, short what, void *context)
 	}
 }
 
+/* libevent stops reading a connection while its request is open, and so does not see it close. */
+static bool client_has_left(struct evhttp_request *http)
+{
+	struct evhttp_connection *connection = evhttp_request_get_connection(http);
+
+	if (!connection)
+		return true;
+
+	struct pollfd peer = { bufferevent_getfd(evhttp_connection_get_bufferevent(connection)), POLLRDHUP };
+	return poll(&peer, 1, 0) > 0;
+}
+
 /* Runs only while someone waits. */
 static void tick(evutil_socket_t fd, short what, void *context)
 {
@@ -95,7 +109,7 @@ static void tick(evutil_socket_t fd, short what, void *context)
 
 	collect(fd, what, queries);
 	for (struct waiter *waiter = queries->waiters; waiter < queries->waiters + MAX_QUERIES; waiter++) {
-		if (waiter->postponed && !evhttp_request_get_connection(waiter->http)) {
+		if (waiter->postponed && client_has_left(waiter->http)) {
 			free_job(&take(waiter->postponed)->job);
 			respond_text(take(waiter->http), 503, "the client has left");
 		} else if (waiter->postponed) {
