@@ -5,7 +5,7 @@ from selenium.webdriver import ActionChains, Keys
 
 from support import made_profiles
 from support.everprof import everprof
-from support.made_profiles import SECOND, START
+from support.made_profiles import SECOND, START_NS
 from support.web import HOSTILE
 
 STACKS = {
@@ -34,7 +34,7 @@ def timeline(tmp_path_factory):
     """100 samples a second: 4 s in load, then 6 s in solve, of which the last 2 s on another thread."""
     samples = []
     for tick in range(1000):
-        labels = {"timestamp": START + tick * SECOND // 100, "thread": "first" if tick < 800 else "second"}
+        labels = {"timestamp": START_NS + tick * SECOND // 100, "thread": "first" if tick < 800 else "second"}
         samples.append(("main;load" if tick < 400 else "main;solve", (1, SECOND // 100), labels))
     return html_of(made_profiles.write(tmp_path_factory.mktemp("timeline") / "run.pb.gz", samples))
 
@@ -156,6 +156,55 @@ def test_label_filters_narrow_the_samples(page, timeline):
     assert "sample matches" in page.text("#message")
     page.click(".chip", "thread!=")
     assert page.table()["solve"][:2] == ["4.00 s", "50.0%"]
+
+
+def test_a_new_list_starts_at_its_top(page, tmp_path):
+    page.open(html_of(made_profiles.write_cpu(tmp_path / "a.pb.gz", {f"f{n}": n for n in range(1, 300)})))
+    page.script("document.querySelector('#table-pane').scrollTop = 500")
+    page.press("/", "f")
+    assert page.find("#table-pane").get_property("scrollTop") == 0
+
+
+def test_values_are_rounded_before_their_unit_is_chosen(page, tmp_path):
+    samples = [("a", (1, SECOND - 1), {}), ("b", (1, 10 * SECOND - 1), {})]
+    page.open(html_of(made_profiles.write(tmp_path / "a.pb.gz", samples)))
+    assert [row[0] for row in page.table().values()] == ["10.0 s", "1.00 s"]
+
+
+def test_calls_too_narrow_to_draw_leave_stripes_and_own_time_a_gap(page, tmp_path):
+    stacks = {"main": 5, **{f"main;f{n}": 0.001 for n in range(5000)}}
+    page.open(html_of(made_profiles.write_cpu(tmp_path / "a.pb.gz", stacks)))
+    pixel = 1 / page.find("#flame canvas").size["width"]
+    painted = [any(page.frame_color(2, across + n * pixel)[3] for n in range(3)) for across in (0.2, 0.8)]
+    assert painted == [True, False]
+
+
+def test_stripped_functions_compare_by_address_only_within_one_build(page, tmp_path):
+    def side(version, name, program, build_id):
+        samples = [(name, (1000, SECOND), {"version": version})]
+        path = tmp_path / f"{version}-{build_id}.pb.gz"
+        return made_profiles.write(path, samples, program=program, build_id=build_id)
+
+    files = [
+        side("1", "libz.so.1.2+0x10", "/libz.so.1.2", "z1"),
+        side("2", "libz.so.1.3+0x20", "/libz.so.1.3", "z2"),
+        side("1", "app+0x30", "/app", "a"),
+        side("2", "app+0x40", "/app", "a"),
+    ]
+    everprof("report", *files, "-o", tmp_path / "a.html")
+    page.open(f"{(tmp_path / 'a.html').as_uri()}#compare=label&baseMatch=version%3D1&normalize=none")
+    changes = {name: row[1] for name, row in page.table().items()}
+    assert changes == {"libz.so (no symbols)": "0%", "app+0x30": "gone", "app+0x40": "new"}
+
+
+def test_a_phone_needs_no_sideways_scrolling(page, timeline):
+    size = {"width": 400, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+    page.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
+    try:
+        page.open(timeline)
+        assert page.find("html").get_property("scrollWidth") <= size["width"]
+    finally:
+        page.driver.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
 
 
 def test_a_long_name_gives_up_its_qualifier_first(page, tmp_path):

@@ -218,7 +218,7 @@ def test_a_bad_request_gets_one_line_with_the_cause(server, path, parameters, st
 
 def test_files_are_merged_and_a_download_is_cut_like_the_page(tmp_path):
     def sample(name, comm, second):
-        return name, (1, SECOND), {"comm": comm, "timestamp": made_profiles.START + second * SECOND}
+        return name, (1, SECOND), {"comm": comm, "timestamp": made_profiles.START_NS + second * SECOND}
 
     first = made_profiles.write(tmp_path / "a.pb.gz", [sample("early", "app", 1), sample("late", "app", 8)])
     second = made_profiles.write(tmp_path / "b.pb.gz", [sample("late", "app", 9), sample("late", "other", 9)])

@@ -1,5 +1,4 @@
 #include <inttypes.h>
-#include <sys/utsname.h>
 
 #include "base/arith.h"
 #include "base/parse.h"
@@ -34,9 +33,8 @@ static void write_names(struct json_writer *json, const struct store_names *name
 
 int answer_status(const struct store_query *query, struct reply *reply, struct error *err)
 {
-	scoped_value(store_names_done) struct store_names types = { 0 };
+	scoped_value(store_names_done) struct store_names types = { 0 }, hosts = { 0 };
 	struct json_writer json = { .out = &reply->body };
-	struct utsname system = { 0 };
 	struct rhythm rhythm;
 	int64_t from_ns, to_ns;
 	int r = store_types(query->reader, query->selection, &types, err);
@@ -45,12 +43,14 @@ int answer_status(const struct store_query *query, struct reply *reply, struct e
 		r = store_extent(query->reader, &from_ns, &to_ns, err);
 	if (r == 0)
 		r = store_query_rhythm(query, &rhythm, err);
+	if (r == 0) /* the store may be a copy from another machine */
+		r = store_label_values(query->reader, &(struct selection){ .from_ns = rhythm.start_ns },
+		                       "host", &hosts, err);
 	if (r < 0)
 		return r;
 
-	uname(&system);
 	jw_begin_object(&json);
-	jw_string(jw_key(&json, "host"), system.nodename);
+	jw_string(jw_key(&json, "host"), hosts.count == 1 ? hosts.items[0] : "");
 	json_write_milliseconds(jw_key(&json, "fromMs"), from_ns);
 	json_write_milliseconds(jw_key(&json, "toMs"), to_ns);
 	json_write_milliseconds(jw_key(&json, "intervalMs"), rhythm.interval_ns);

@@ -65,6 +65,11 @@ static void write_objects(const struct profile *profile, struct json_writer *jso
 	array_each(mapping, &profile->mappings)
 		jw_string(json, profile_string(profile, mapping->path));
 	jw_end_array(json);
+	jw_begin_array(jw_key(json, "buildIds"));
+	jw_string(json, "");
+	array_each(mapping, &profile->mappings)
+		jw_string(json, profile_string(profile, mapping->build_id));
+	jw_end_array(json);
 }
 
 static void write_functions(struct encoder *encoder)

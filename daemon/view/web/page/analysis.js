@@ -71,7 +71,7 @@ export class Analysis {
    * Whether sampling alone would make the sides differ by this much, more than 1 time in 20.
    * @param {import("./stacks.js").Amount} amount
    */
-  #isChance({ value, base }) {
+  isChance({ value, base }) {
     const { sampleCount, base: before } = this.subject;
     const valuePerSample = sampleCount && this.stacks.total.value / sampleCount;
     return (value - base) ** 2 < 1.96 ** 2 * valuePerSample * (value + base * (before?.scale ?? 1));
@@ -81,7 +81,7 @@ export class Analysis {
   color(node) {
     const frame = this.stacks.table.frames[node.frame];
     if (this.stacks.compared)
-      return this.#isChance(node) ? neutralColor() : changeColor(node.base, node.value);
+      return this.isChance(node) ? neutralColor() : changeColor(node.base, node.value);
     return frame ? frameColor(frame.category, frame.name) : neutralColor();
   }
 
@@ -105,7 +105,7 @@ export class Analysis {
           ["After", formatValue(node.value, unit)],
           [
             "Change",
-            formatChange(node.base, node.value) + (this.#isChance(node) ? ", within sampling error" : ""),
+            formatChange(node.base, node.value) + (this.isChance(node) ? ", within sampling error" : ""),
           ],
         ]
       : [["Total", this.#amountText(node.value)]];

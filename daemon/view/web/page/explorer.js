@@ -2,7 +2,7 @@
 
 import { Analysis } from "./analysis.js";
 import { dimmedColor } from "./colors.js";
-import { byId, fill } from "./dom.js";
+import { byId, fill, span } from "./dom.js";
 import { FlameGraph } from "./flame.js";
 import { formatChange, formatCount, formatShare, plural } from "./format.js";
 import { changeState, currentState } from "./state.js";
@@ -73,7 +73,9 @@ export class Explorer {
     const found = state.search ? stacks.table.search(state.search) : undefined;
     const rows = analysis.rows.filter(({ frame }) => !found || found[frame]);
     const selected = stacks.table.find(state.selected) ?? this.#defaultSelection(analysis, state);
-    this.#table.show({ stacks, rows, unit: this.#subject.unit, sort: state.sort, selected });
+    const { sort, search } = state;
+    const isChance = analysis.isChance.bind(analysis);
+    this.#table.show({ stacks, rows, unit: this.#subject.unit, sort, search, selected, isChance });
     this.#showGraphs(analysis, state, selected, found);
     fill(byId("legend"), ...analysis.legend());
     const share = found && formatShare(stacks.valueWith(found) / stacks.total.value);
@@ -121,9 +123,7 @@ export class Explorer {
 
   #sayHidden() {
     const count = this.#flame.hiddenCount;
-    fill(
-      byId("narrow"),
-      count > 0 && `${plural(count, "call")} too narrow to draw: zoom in, or search the table`,
-    );
+    const text = `${plural(count, "call")} too narrow to draw: zoom in, or search the table`;
+    fill(byId("narrow"), count > 0 && span("swatch hatched"), count > 0 && text);
   }
 }

@@ -41,6 +41,9 @@ export class FlameGraph {
   /** @type {Box[][]} by depth, and from left to right */
   #rows = [];
 
+  /** @type {{depth: number, x: number, width: number}[]} the room of calls that are too narrow to draw */
+  #crowds = [];
+
   /** @type {Scene | undefined} */
   #scene;
 
@@ -87,6 +90,7 @@ export class FlameGraph {
     this.#width = this.pane.clientWidth;
     if (!this.#scene || this.#width === 0) return;
     this.hiddenCount = 0;
+    this.#crowds = [];
     this.#rows = this.#scene.zoom.path().map((node) => [{ node, x: 0, width: this.#width }]);
     for (let row; (row = this.#rows[this.#rows.length - 1].flatMap((box) => this.#boxesBelow(box))).length; )
       this.#rows.push(row);
@@ -116,6 +120,8 @@ export class FlameGraph {
       x += width;
     }
     this.hiddenCount += children.length - boxes.length;
+    const width = parent.x + childWeight * scale - x;
+    if (width >= NARROWEST) this.#crowds.push({ depth: parent.node.depth + 1, x, width });
     return boxes;
   }
 
@@ -137,6 +143,7 @@ export class FlameGraph {
     if (!scene) return;
     const { context, height } = clearCanvas(this.#canvas);
     const ink = themeValue("frame-text");
+    this.#drawCrowds(context);
     context.strokeStyle = themeValue("text");
     this.#rows.forEach((row, depth) => {
       const top = this.#rowTop(depth);
@@ -153,6 +160,18 @@ export class FlameGraph {
           context.strokeRect(x + 0.5, top + 0.5, width - 2, ROW_HEIGHT - 2);
       }
     });
+  }
+
+  /**
+   * Stripes, since a gap would be read as the caller's own time.
+   * @param {CanvasRenderingContext2D} context
+   */
+  #drawCrowds(context) {
+    context.fillStyle = themeValue("hatch");
+    for (const { depth, x, width } of this.#crowds) {
+      const top = this.#rowTop(depth);
+      for (let at = Math.ceil(x); at < x + width - 1; at += 2) context.fillRect(at, top, 1, ROW_HEIGHT - 1);
+    }
   }
 
   /**

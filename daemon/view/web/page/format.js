@@ -29,7 +29,8 @@ const UNITS = new Map([
 ]);
 
 /** @type {(number: number) => string} */
-const threeDigits = (number) => number.toFixed(Math.abs(number) < 10 ? 2 : Math.abs(number) < 100 ? 1 : 0);
+const threeDigits = (number) =>
+  number.toFixed(Math.abs(number) < 9.995 ? 2 : Math.abs(number) < 99.95 ? 1 : 0);
 
 /** @type {(count: number) => string} */
 export const formatCount = (count) => Math.round(count).toLocaleString("en-US");
@@ -45,7 +46,8 @@ export function formatValue(value, unit) {
   const known = UNITS.get(unit);
   if (!known || value === 0) return formatCount(value);
   const amount = value * known.size;
-  const [size, suffix] = known.scale.find(([least]) => Math.abs(amount) >= least) ?? known.scale.slice(-1)[0];
+  const reaches = (/** @type {number} */ least) => Math.abs(amount) >= least * 0.9995; // once it is rounded
+  const [size, suffix] = known.scale.find(([least]) => reaches(least)) ?? known.scale.slice(-1)[0];
   return threeDigits(amount / size) + suffix;
 }
 
@@ -81,7 +83,7 @@ export function formatChange(before, after) {
 
 /** @param {number} cores */
 export function formatCores(cores) {
-  return cores >= 0.1 ? threeDigits(cores) : cores >= 0.0005 || cores === 0 ? cores.toFixed(3) : "<0.001";
+  return cores >= 0.0995 ? threeDigits(cores) : cores >= 0.0005 || cores === 0 ? cores.toFixed(3) : "<0.001";
 }
 
 /** @type {(number: number) => string} */

@@ -46,6 +46,12 @@ function nameAfter(object) {
   return name.startsWith("[") ? name : `[${name}]`;
 }
 
+/**
+ * A function without a symbol is named by its address, which means nothing in another build.
+ * @param {string} name
+ */
+const withoutAddress = (name) => name.replace(/(?:(\.so)\.[^+]*)?\+0x[0-9a-f]+$/, "$1 (no symbols)");
+
 export class FrameTable {
   /** @type {Frame[]} */
   frames = [];
@@ -91,15 +97,18 @@ export class FrameTable {
    * The numbers of a location's frames, the outermost first. They are named as `everprof report` names them.
    * @param {import("./profile.js").Profile} profile
    * @param {import("./profile.js").Location} location
+   * @param {Set<string>} [otherBuilds] in a comparison, the build IDs of the other side
    */
-  add(profile, { kind, object: objectIndex, lines }) {
+  add(profile, { kind, object: objectIndex, lines }, otherBuilds) {
     const object = profile.objects[objectIndex];
+    const isOneSided = otherBuilds && !otherBuilds.has(profile.buildIds[objectIndex]);
     const numbers = [];
     for (let at = 0; at < lines.length; at += 2) {
       const source = profile.functions[lines[at]];
       const byClass = this.by === "class" && kind !== MARKER;
       const line = this.by === "line" && source.name && lines[at + 1] ? `:${lines[at + 1]}` : "";
-      const name = byClass ? source.class : source.name + (line && ` ${baseName(source.file)}${line}`);
+      const plain = isOneSided ? withoutAddress(source.name) : source.name;
+      const name = byClass ? source.class : plain + (line && ` ${baseName(source.file)}${line}`);
       const file = byClass ? "" : source.file + line;
       const category = categoryOf(kind, source.file);
       numbers.push(this.#numberOf({ name: name || nameAfter(object), file, object, category }));

@@ -15,6 +15,7 @@
  * @property {number} defaultSampleType
  * @property {string[]} comments
  * @property {string[]} objects
+ * @property {string[]} buildIds of the objects
  * @property {{name: string, class: string, file: string}[]} functions
  * @property {Location[]} locations
  * @property {number[]} stacks

@@ -13,9 +13,10 @@ const MOST_INSTANCES = 30;
 /**
  * What a process is, and is in: its pod, its container and itself.
  * @param {Group} process
+ * @param {boolean} withVersion
  * @returns {Omit<Instance, "total">[]}
  */
-function instancesOf({ labels, pid }) {
+function instancesOf({ labels, pid }, withVersion) {
   const { pod, container, container_id: containerId, comm = "", version = "" } = labels;
   const found = [];
   if (pod) found.push({ match: `pod=${pod}`, name: pod, detail: "pod" });
@@ -25,7 +26,7 @@ function instancesOf({ labels, pid }) {
       name: container ?? containerId.slice(0, 12),
       detail: "container",
     });
-  if (pid) found.push({ match: `pid=${pid}`, name: `${comm} ${pid}`, detail: version });
+  if (pid) found.push({ match: `pid=${pid}`, name: `${comm} ${pid}`, detail: withVersion ? version : "" });
   else if (comm) found.push({ match: `comm=${comm}`, name: comm, detail: "(all)" });
   return found;
 }
@@ -35,11 +36,13 @@ function instancesOf({ labels, pid }) {
  * @returns {Instance[]}
  */
 function rankInstances(processes) {
-  const byMatch = new Map(processes.flatMap(instancesOf).map((one) => [one.match, { ...one, total: 0 }]));
+  const versionsDiffer = new Set(processes.map(({ labels }) => labels.version)).size > 1;
+  const instances = processes.flatMap((process) => instancesOf(process, versionsDiffer));
+  const byMatch = new Map(instances.map((one) => [one.match, { ...one, total: 0 }]));
   for (const process of processes) {
     const matches = new Set([
       `comm=${process.labels.comm}`,
-      ...instancesOf(process).map(({ match }) => match),
+      ...instancesOf(process, false).map(({ match }) => match),
     ]);
     for (const match of matches) {
       const instance = byMatch.get(match);

@@ -42,6 +42,24 @@ function samplesByStack({ profile, values }) {
   return { first, next };
 }
 
+/**
+ * The build IDs on the stacks of the selected samples. Both sides may be parts of one profile.
+ * @param {Side} side
+ */
+function buildsOf(side) {
+  const { stacks, locations, buildIds } = side.profile;
+  const { first } = samplesByStack(side);
+  const isUsed = new Uint8Array(buildIds.length);
+  /** @type {number[]} */
+  const path = [];
+  for (let at = 0, stack = 0; stack < first.length; stack++) {
+    path.length = stacks[at++];
+    for (let added = stacks[at++]; added > 0; added--) path.push(locations[stacks[at++]].object);
+    if (first[stack] !== END) for (const object of path) isUsed[object] = 1;
+  }
+  return new Set(buildIds.filter((id, object) => id && isUsed[object]));
+}
+
 /** The frames of one stack after another. Each keeps some locations of the one before, and adds its own. */
 class Path {
   /** @type {Int32Array} */
@@ -98,8 +116,8 @@ export class Stacks {
     this.table = new FrameTable(by);
     this.compared = Boolean(base);
     this.total = { value: 0, base: 0 };
-    this.#addSide(side, false, serviceKey);
-    if (base) this.#addSide(base, true, serviceKey);
+    this.#addSide(side, { isBase: false, other: base, serviceKey });
+    if (base) this.#addSide(base, { isBase: true, other: side, serviceKey });
   }
 
   get count() {
@@ -108,14 +126,14 @@ export class Stacks {
 
   /**
    * @param {Side} side
-   * @param {boolean} isBase
-   * @param {string} [serviceKey]
+   * @param {{isBase: boolean, other?: Side, serviceKey?: string}} role
    */
-  #addSide(side, isBase, serviceKey) {
+  #addSide(side, { isBase, other, serviceKey }) {
     const { profile, values, scale } = side;
     const encoded = profile.stacks;
     const { first, next } = samplesByStack(side);
-    const expanded = profile.locations.map((location) => this.table.add(profile, location));
+    const otherBuilds = other && buildsOf(other);
+    const expanded = profile.locations.map((location) => this.table.add(profile, location, otherBuilds));
     const roots = profile.labelSets.map((labels) =>
       serviceKey ? this.table.service(labels[serviceKey]) : END,
     );

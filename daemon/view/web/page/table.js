@@ -15,7 +15,9 @@ import { changeState } from "./state.js";
  * @property {Row[]} rows
  * @property {string} unit
  * @property {string} sort "total", or anything else for self
+ * @property {string} search
  * @property {number | undefined} selected
+ * @property {(amount: Amount) => boolean} isChance whether a change is within sampling error
  */
 
 const PAGE_SIZE = 100;
@@ -24,7 +26,7 @@ const PAGE_SIZE = 100;
  * @param {Amount} amount
  * @param {TableScene} scene
  */
-function amountCell({ value, base }, { stacks, unit }) {
+function amountCell({ value, base }, { stacks, unit, isChance }) {
   const cell = element("td", {});
   if (!stacks.compared) {
     const share = value / stacks.total.value;
@@ -32,8 +34,10 @@ function amountCell({ value, base }, { stacks, unit }) {
     return withBar(cell, share);
   }
   const sign = value > base ? "+" : value < base ? "−" : "";
-  cell.className = value > base ? "more" : value < base ? "less" : "";
+  const isNoise = value === base || isChance({ value, base });
+  cell.className = isNoise ? "noise" : value > base ? "more" : "less";
   cell.title = `Before ${formatValue(base, unit)}, after ${formatValue(value, unit)}`;
+  if (isNoise) cell.title += ": within sampling error";
   fill(
     cell,
     span("value", sign + formatValue(Math.abs(value - base), unit)),
@@ -86,8 +90,11 @@ export class FunctionTable {
 
   /** @param {TableScene} scene */
   show(scene) {
-    const moved = scene.selected !== this.#scene?.selected;
-    if (scene.stacks !== this.#scene?.stacks) this.#limit = PAGE_SIZE;
+    const last = this.#scene;
+    const isNewList =
+      scene.stacks !== last?.stacks || scene.sort !== last.sort || scene.search !== last.search;
+    const moved = scene.stacks !== last?.stacks || scene.selected !== last.selected;
+    if (isNewList) this.#limit = PAGE_SIZE;
     this.#scene = scene;
     const [first, second] = /** @type {("self" | "total")[]} */ (
       scene.sort === "total" ? ["total", "self"] : ["self", "total"]
@@ -109,6 +116,7 @@ export class FunctionTable {
       element("tbody", {}, ...shown.map((row) => tableRow(row, scene))),
       shown.length < rows.length && this.#footer(rows.length - shown.length, scene),
     ]);
+    if (isNewList) this.table.parentElement?.scrollTo(0, 0);
     if (moved) this.table.querySelector(".selected")?.scrollIntoView({ block: "nearest" });
   }
 
