@@ -36,6 +36,16 @@ int output_format_by_name(const char *name, const struct output_format **ret, st
 	return error_set(err, -EINVAL, "there is no format '%s'; use one of %s", name, buffer_text(&names));
 }
 
+bool output_format_is_foreign(const char *path)
+{
+	static const char *const extensions[] = { ".png", ".jpg", ".jpeg", ".gif", ".pdf", ".csv", ".dot" };
+
+	for (size_t i = 0; i < COUNT_OF(extensions); i++)
+		if (text_ends_with(path, extensions[i]))
+			return true;
+	return false;
+}
+
 const struct output_format *output_format_by_extension(const char *path)
 {
 	for (size_t i = 0; i < COUNT_OF(formats); i++)

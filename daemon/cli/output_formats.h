@@ -18,3 +18,6 @@ int output_format_by_name(const char *name, const struct output_format **ret, st
 
 /* Returns NULL if no format has the path's extension. */
 const struct output_format *output_format_by_extension(const char *path);
+
+/* Whether the extension promises a format that other profilers write and we do not. */
+bool output_format_is_foreign(const char *path);

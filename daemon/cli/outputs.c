@@ -83,6 +83,11 @@ static int choose_format(struct output *output, const char *asked, const char *u
 	output->format = asked ? NULL : output_format_by_extension(path_of(output));
 	if (output->format)
 		return 0;
+	if (!asked && output_format_is_foreign(path_of(output)))
+		return error_set(err, -EINVAL,
+		                 "%s names a format that everprof does not write; use .svg or .html for a "
+		                 "picture, and .parquet or .json for a table",
+		                 path_of(output));
 	return output_format_by_name(is_directory(output) ? "pprof" : asked ?: usual, &output->format, err);
 }
 

@@ -84,7 +84,13 @@ static int read_from(int fd, struct profile **ret, struct error *err)
 	scoped_value(buffer_done) struct buffer content = { 0 };
 	struct stat status;
 
-	if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && (uint64_t)status.st_size > PPROF_MAX_BYTES)
+	if (fstat(fd, &status) < 0)
+		return error_set(err, negative_errno(), "%s", strerror(errno));
+	if (S_ISDIR(status.st_mode))
+		return error_set(
+			err, -EISDIR,
+			"it is a directory; name its files, as in DIR/*.pb.gz, or give a store to --store");
+	if (S_ISREG(status.st_mode) && (uint64_t)status.st_size > PPROF_MAX_BYTES)
 		return too_large(err);
 
 	int r = read_to_end(fd, PPROF_MAX_BYTES, &content);

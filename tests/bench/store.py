@@ -1,7 +1,8 @@
 """The store's size and query times. Run `make test-programs` first.
 
-python3 tests/bench/store.py STORE...   a real store's size against its profiles as files
-python3 tests/bench/store.py FILE...    history for 50 busy processes drawn from these CPU profiles (as root)
+python3 tests/bench/store.py size STORE...       a store's bytes against its profiles as files
+python3 tests/bench/store.py make STORE FILE...  a day of 50 busy processes, drawn from these CPU profiles
+python3 tests/bench/store.py time STORE          queries of that day, while an agent writes to it (as root)
 """
 
 import json
@@ -12,14 +13,17 @@ import subprocess
 import sys
 import tempfile
 import time
+from datetime import UTC, datetime
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-from support.everprof import BUILD, EVERPROF, everprof, run, running
+from support.everprof import BUILD, EVERPROF, everprof, run, running, wait_until
+from support.web import Client
 
 HOUR = 3600
 PROCESSES = 50
+RUNS = 3
 
 
 def bench(*arguments):
@@ -67,19 +71,7 @@ def repeat_history(store, start, hours):
     return hours * last
 
 
-def time_queries(store, start):
-    half = HOUR // 2
-    for name, *query in [
-        ("an hour, without roll-ups", start + half, start + half + HOUR),
-        ("an hour, from roll-ups", start, start + HOUR),
-        ("a day", start + half, start + half + 24 * HOUR),
-        ("a day of one process", start + half, start + half + 24 * HOUR, "pid=1001"),
-    ]:
-        runs = [bench("query", store, *query) for _ in range(5)]
-        print(name, {key: statistics.median(figures[key] for figures in runs) for key in runs[0]})
-
-
-def time_history(store, files):
+def make_history(store, *files):
     start = (int(time.time()) // HOUR - 27) * HOUR
     # The interval after the hour makes the writer close the hour and roll it up.
     file_bytes = bench("fill", store, start, 361, PROCESSES, *files)["file_bytes"]
@@ -87,26 +79,48 @@ def time_history(store, files):
     segments = repeat_history(store, start, 25)
     bench("fill", store, start + 25 * HOUR, segments, 1, *files)  # each commit rolls up one segment
 
+
+def time_request(client, begin, end, *matches):
+    """What the page waits for: the sum, its JSON and the transfer."""
+    times = {"from": datetime.fromtimestamp(begin, UTC), "to": datetime.fromtimestamp(end, UTC)}
+    selection = {"match": matches, **{name: moment.isoformat() for name, moment in times.items()}}
+    before = time.monotonic()
+    client.get("/api/v1/aggregate", format="json", keep="service_name", **selection)
+    return {"api_s": round(time.monotonic() - before, 3)}
+
+
+def time_queries(store, client):
+    start = round(client.json("/api/v1/status")["fromMs"] / 1000)
+    half = HOUR // 2
+    for name, *query in [
+        ("an hour, without roll-ups", start + half, start + half + HOUR),
+        ("an hour, from roll-ups", start, start + HOUR),
+        ("a day", start + half, start + half + 24 * HOUR),
+        ("a day of one process", start + half, start + half + 24 * HOUR, "pid=1001"),
+    ]:
+        runs = [bench("query", store, *query) | time_request(client, *query) for _ in range(RUNS)]
+        print(name, {key: statistics.median(figures[key] for figures in runs) for key in runs[0]})
+
+
+def time_beside_agent(store):
     with running("sh", "-c", "while :; do :; done") as busy:
-        agent = EVERPROF, "agent", "--store", store, "--listen", "none", "--interval", "1s", "--pid", busy.pid
-        with running(*agent, stderr=subprocess.PIPE, text=True) as process:
-            process.stderr.readline()
-            time_queries(store, start)
-            process.send_signal(signal.SIGTERM)
-            print(process.stderr.read(), end="")
+        options = "--store", store, "--listen", "127.0.0.1:0", "--interval", "1s", "--pid", busy.pid
+        with running(EVERPROF, "agent", *options, stderr=subprocess.PIPE, text=True) as agent:
+            url = wait_until(lambda: everprof("url", "--store", store, status=None).stdout)
+            time_queries(store, Client(url.split()[0]))
+            agent.send_signal(signal.SIGTERM)
+            print(agent.stderr.read(), end="")
 
 
-def main(paths):
-    if not paths:
-        sys.exit(__doc__)
-    with tempfile.TemporaryDirectory() as scratch:
-        if not paths[0].is_dir():
-            time_history(Path(scratch, "store"), paths)
-            return
-        for number, store in enumerate(paths):
-            everprof("export", "--store", store, "-o", f"{scratch}/{number}/", timeout=HOUR)
-            print_sizes(store, bytes_in(store), bytes_in(Path(scratch, str(number)), "*.pb.gz"))
+def measure_sizes(*stores):
+    for store in stores:
+        with tempfile.TemporaryDirectory() as files:
+            everprof("export", "--store", store, "-o", f"{files}/", timeout=HOUR)
+            print_sizes(store, bytes_in(store), bytes_in(Path(files), "*.pb.gz"))
 
 
 if __name__ == "__main__":
-    main([Path(word) for word in sys.argv[1:]])
+    commands = {"size": measure_sizes, "make": make_history, "time": time_beside_agent}
+    if len(sys.argv) < 3 or sys.argv[1] not in commands:
+        sys.exit(__doc__)
+    commands[sys.argv[1]](*map(Path, sys.argv[2:]))

@@ -208,6 +208,8 @@ def test_every_view_takes_odd_profiles(tmp_path, view):
         (("--match", "pid=1"), 1, "no sample is selected"),
         (("--tree", "--flame"), 2, "give one"),
         (("--store", "/nowhere"), 2, "not both"),
+        (("-o", "flame.png"), 2, "use .svg or .html"),
+        (("/",), 1, "name its files"),
     ],
 )
 def test_errors_name_the_cause(app, arguments, status, message):
