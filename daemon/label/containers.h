@@ -44,7 +44,7 @@ void containers_notice(struct containers *containers, const char *cgroup_path);
 
 /*
  * Sets those of these labels that are known, over any earlier value: container_id, container, image,
- * pod, namespace, node, zone, version, service_name (the pod's workload), __meta_kubernetes_*, and from
+ * pod, namespace, node, host, zone, version, service_name (the pod's workload), __meta_kubernetes_*, and from
  * the pod's annotations __profile__="false" and __types__="cpu,wall". The path may be NULL.
  * Returns an enum container_state, or -ENOMEM.
  */
