@@ -3,6 +3,7 @@
 #include "draft.h"
 #include "kernel.h"
 #include "labels.h"
+#include "managed_frames.h"
 #include "rates.h"
 #include "scope.h"
 #include "seen.h"
@@ -28,6 +29,7 @@ struct seen_set seen_executables, seen_programs, seen_cgroups;
 /* The keys of what a sample is the first to show, else 0. They count as seen once it is in the ring. */
 struct first_sights {
 	__u64 executable, program, cgroup;
+	bool is_urgent; /* a runtime has seen what may not last */
 };
 
 static __always_inline __u64 unless_seen(struct seen_set *set, __u64 key)
@@ -45,7 +47,7 @@ static inline __u64 executable_key(struct task_struct *task, const struct sample
 
 static inline __u64 program_key(const struct sample_record *record)
 {
-	return seen_mix(seen_mix(seen_mix(0, record->pid), record->start_time_ns), record->exec_count);
+	return program_key_of(record->pid, record->start_time_ns, record->exec_count);
 }
 
 /* Interrupts and softirqs run on a stack of their own. The saved registers top the task's. */
@@ -113,6 +115,7 @@ static __always_inline void add_task(struct task_struct *task, struct draft *dra
 		if (settings.wants_labels &&
 		    (first->program = unless_seen(&seen_programs, program_key(record))))
 			add_startup();
+		first->is_urgent = add_managed_frames(program_key(record));
 		copy_user_stack(ring_used_bytes);
 	}
 	if (settings.wants_labels && (first->cgroup = unless_seen(&seen_cgroups, record->cgroup_id)))
@@ -182,7 +185,8 @@ int take_sample(struct bpf_perf_event_data *context)
 		add_task(task, draft, ring_used_bytes, &first);
 
 	/* At a new executable the daemon is woken to open the files while the process lives. */
-	if (!send_draft(first.executable || ring_used_bytes + draft->size >= settings.wake_bytes)) {
+	if (!send_draft(first.executable || first.is_urgent ||
+	                ring_used_bytes + draft->size >= settings.wake_bytes)) {
 		count->dropped_ring_full++;
 		return 0;
 	}

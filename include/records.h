@@ -5,6 +5,7 @@
 #include <linux/types.h>
 
 #include "go_thread.h"
+#include "managed.h"
 #include "rate.h"
 #include "registers.h"
 
@@ -22,7 +23,7 @@ enum {
 	MAX_READ_BYTES = 32768,
 
 	/* Room in a record for all but the bytes of the user stack. */
-	RECORD_OVERHEAD_BYTES = 40960,
+	RECORD_OVERHEAD_BYTES = 65536,
 	/* What the buffer that a record is built in needs beyond the longest record. */
 	DRAFT_OVERHEAD_BYTES = MAX_READ_BYTES + 1024,
 };
@@ -93,6 +94,7 @@ enum section_kind {
 	SECTION_EXEC_NAME,
 	SECTION_CGROUP_NAME, /* one for each level, from the leaf up to the root, whose name is empty */
 	SECTION_GO_THREAD,
+	SECTION_MANAGED, /* laid out by the runtime, whose enum managed_kind stands in for the address */
 };
 
 /* Its bytes follow it. */
@@ -106,7 +108,7 @@ _Static_assert(sizeof(struct sample_record) % 8 == 0 && sizeof(struct section) %
 _Static_assert(sizeof(struct sample_record) + MAX_KERNEL_FRAMES * sizeof(__u64) + MAX_ARGUMENT_BYTES +
                                MAX_ENVIRONMENT_BYTES + MAX_EXEC_NAME_BYTES +
                                MAX_CGROUP_DEPTH * MAX_CGROUP_NAME_BYTES + sizeof(struct go_thread) +
-                               GO_MAX_LABEL_BYTES +
+                               GO_MAX_LABEL_BYTES + MAX_MANAGED_BYTES +
                                (MAX_CGROUP_DEPTH + MAX_STACK_READS / 2 + 10) * (sizeof(struct section) + 8) <=
                        RECORD_OVERHEAD_BYTES,
                "every section fits");

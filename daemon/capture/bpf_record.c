@@ -84,6 +84,9 @@ bool bpf_record_decode(struct cursor bytes, struct bpf_record *record)
 		case SECTION_CGROUP_NAME:
 			prepend_cgroup_name(record, &path_at, content);
 			break;
+		case SECTION_MANAGED:
+			sample->managed = content;
+			break;
 		case SECTION_GO_THREAD:
 			sample->go_thread = (const struct go_thread *)content.bytes;
 			if (content.size < sizeof(struct go_thread) ||

@@ -231,6 +231,12 @@ void bpf_sampler_set_rate(struct bpf_sampler *sampler, uint64_t key, struct rate
 	bpf_map_update_elem(bpf_map__fd(sampler->programs->maps.rates), &key, &rate, BPF_ANY);
 }
 
+int bpf_sampler_set_managed(struct bpf_sampler *sampler, uint64_t key, const struct managed_program *program)
+{
+	return bpf_map_update_elem(bpf_map__fd(sampler->programs->maps.managed_programs), &key, program,
+	                           BPF_ANY);
+}
+
 void bpf_sampler_forget_cgroup(struct bpf_sampler *sampler, uint64_t cgroup_id)
 {
 	seen_remove(&sampler->programs->bss->seen_cgroups, cgroup_id);

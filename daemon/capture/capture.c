@@ -290,6 +290,12 @@ void capture_forget_rates(struct capture *capture)
 	sampler_forget_rates(&capture->sampler);
 }
 
+int capture_set_managed(struct capture *capture, uint64_t program_key, const struct managed_program *program)
+{
+	return capture->sampler.bpf ? bpf_sampler_set_managed(capture->sampler.bpf, program_key, program)
+	                            : -ENOTSUP;
+}
+
 void capture_forget_cgroup(struct capture *capture, uint64_t cgroup_id)
 {
 	if (capture->sampler.bpf)

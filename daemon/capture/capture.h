@@ -14,6 +14,7 @@
 #include "base/window.h"
 
 #include "go_thread.h"
+#include "managed.h"
 #include "registers.h"
 
 enum {
@@ -56,6 +57,7 @@ struct sample {
 	const struct memory_window *windows; /* the first is at the stack pointer */
 	size_t window_count;
 	const struct go_thread *go_thread; /* NULL unless it is a thread of a Go program */
+	struct memory_window managed;      /* empty, or as SECTION_MANAGED */
 	const struct startup *startup;     /* with a program's first sample, if asked for; else NULL */
 };
 
@@ -166,6 +168,9 @@ void capture_set_frequency(struct capture *capture, unsigned frequency_hz, unsig
 /* Gives the sample's process a rate, which lasts while its rate key does. At 0 it is not even copied. */
 void capture_set_rate(struct capture *capture, const struct sample *sample, unsigned frequency_hz);
 void capture_forget_rates(struct capture *capture);
+
+/* Returns 0, or -ENOTSUP with the plain perf sampler. An entry that is not used may be forgotten. */
+int capture_set_managed(struct capture *capture, uint64_t program_key, const struct managed_program *program);
 
 /* The cgroup's path is to be delivered again with its next sample. */
 void capture_forget_cgroup(struct capture *capture, uint64_t cgroup_id);

@@ -5,6 +5,7 @@
 #include "base/arith.h"
 #include "object/cfi_program.h"
 #include "object/cfi_table.h"
+#include "object/dynamic_symbols.h"
 #include "object/elf_headers.h"
 #include "object/go_table.h"
 #include "object/segments.h"
@@ -14,6 +15,7 @@ struct object {
 	uint64_t entry;
 	struct cfi_table eh_frame, debug_frame;
 	struct go_table *go_table;
+	struct dynamic_symbols exports;
 	const char *damage;
 	char build_id[2 * MAX_BUILD_ID_BYTES + 1];
 };
@@ -61,6 +63,7 @@ static int load(struct object *object, const struct source *source, struct error
 		object->damage = "its section headers are damaged";
 	object->entry = headers.file.e_entry;
 	elf_headers_build_id(&headers, source, object->build_id);
+	dynamic_symbols_init(&object->exports, &headers, &object->segments, source);
 
 	r = load_unwind_tables(object, &headers, source);
 	return r < 0 ? error_code(err, r, "reading the unwind tables") : 0;
@@ -120,6 +123,20 @@ const char *object_damage(const struct object *object)
 uint64_t object_entry(const struct object *object)
 {
 	return object->entry;
+}
+
+int object_find_symbol(const struct object *object, const struct source *source, const char *name,
+                       struct object_symbol *ret)
+{
+	return dynamic_symbols_find(&object->exports, source, name, ret);
+}
+
+int object_read(const struct object *object, const struct source *source, uint64_t elf_address, void *bytes,
+                size_t size)
+{
+	struct file_range rest = segments_rest(&object->segments, elf_address);
+
+	return size <= rest.size ? source_fetch(source, rest.offset, bytes, size) : -ENOENT;
 }
 
 int object_bias(const struct object *object, uint64_t start, uint64_t size, uint64_t file_offset,

@@ -28,6 +28,10 @@ struct file_range {
 	uint64_t offset, size;
 };
 
+struct object_symbol {
+	uint64_t elf_address, size;
+};
+
 /* ELF addresses; the end is past the last byte. */
 struct function_extent {
 	uint64_t start, end;
@@ -74,6 +78,14 @@ int object_find_function(const struct object *object, const struct source *sourc
                          struct function_extent *extent);
 int object_find_rule(const struct object *object, const struct source *source, uint64_t elf_address,
                      struct function_extent *extent, struct frame_rule *ret);
+
+/* An exported symbol that the file defines. Fails with -ENOENT, or as source_fetch() does. */
+int object_find_symbol(const struct object *object, const struct source *source, const char *name,
+                       struct object_symbol *ret);
+
+/* What the file holds for an address, before relocation. Fails with -ENOENT, or as source_fetch() does. */
+int object_read(const struct object *object, const struct source *source, uint64_t elf_address, void *bytes,
+                size_t size);
 
 /* The parts of the file that unwinding reads most, for reading ahead. Returns how many. */
 enum {

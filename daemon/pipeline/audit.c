@@ -2,7 +2,8 @@
 
 static bool has_name(const struct frame *frame)
 {
-	return frame->line_count && (frame->kind == FRAME_NATIVE || frame->kind == FRAME_KERNEL);
+	return frame->line_count &&
+	       (frame->kind == FRAME_NATIVE || frame->kind == FRAME_KERNEL || frame->language);
 }
 
 /* The innermost user frame, or the leaf of a stack that is all kernel. */
@@ -19,7 +20,7 @@ static struct binary_quality *binary_of(struct quality *quality, const struct fr
 	const struct name_cache *cache = frame->cache;
 	const char *path = cache->module                 ? cache->module->file->path
 	                   : frame->kind == FRAME_KERNEL ? PROFILE_KERNEL_MAPPING
-	                                                 : frame->lines[0].name;
+	                                                 : frame->language ?: frame->lines[0].name;
 	struct binary_quality *binary = quality_of(quality, path);
 
 	if (!binary)

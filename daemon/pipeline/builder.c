@@ -6,6 +6,7 @@
 #include "base/arith.h"
 #include "base/text.h"
 #include "label/go_labels.h"
+#include "profile/language.h"
 
 enum {
 	MAPPING_ALIGNMENT = 4096
@@ -98,6 +99,9 @@ static struct profile_location place_frame(struct builder *builder, const struct
 		                               frame->cache->detail);
 		location.offset = frame->address - segment->elf_address +
 		                  min(segment->elf_address % MAPPING_ALIGNMENT, segment->file_offset);
+	} else if (frame->language) {
+		location.mapping =
+			profile_add_language_mapping(builder->profile, frame->kind, frame->language);
 	} else if (frame->kind == FRAME_KERNEL) {
 		location.mapping = profile_add_mapping(
 			builder->profile,

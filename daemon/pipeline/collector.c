@@ -15,6 +15,11 @@ static void on_module_release(void *context, struct module *module)
 	names_forget_module(collector->names, module);
 }
 
+static void *name_runtime_frame(void *context, const struct runtime_frame *frame)
+{
+	return names_runtime_frame(((struct collector *)context)->names, frame);
+}
+
 int collector_new(const struct collector_options *options, struct collector **ret, struct error *err)
 {
 	scoped(collector_free) struct collector *collector = calloc(1, sizeof(*collector));
@@ -26,7 +31,9 @@ int collector_new(const struct collector_options *options, struct collector **re
 	collector->modules = module_table_new(
 		&(struct module_table_options){ options->block_budget_bytes, on_module_release, collector });
 	collector->unwinder = unwinder_new();
-	if (!collector->inspector || !collector->modules || !collector->unwinder)
+	collector->runtimes =
+		runtimes_new(&(struct runtimes_options){ options->capture, name_runtime_frame, collector });
+	if (!collector->inspector || !collector->modules || !collector->unwinder || !collector->runtimes)
 		return error_errno(err, "setting up the unwinder");
 
 	int r = names_new(options->symbols, options->name_budget_bytes, &collector->names, err);
@@ -39,6 +46,7 @@ void collector_free(struct collector *collector)
 {
 	if (!collector)
 		return;
+	runtimes_free(collector->runtimes);
 	names_free(take(collector->names));
 	inspector_free(collector->inspector);
 	process_table_done(&collector->processes);
@@ -60,7 +68,7 @@ static struct code_finder finder_for(struct collector *collector, const struct p
 	};
 }
 
-static void unwind(struct collector *collector, const struct placed_sample *placed)
+static void unwind(struct collector *collector, const struct placed_sample *placed, bool may_wait)
 {
 	const struct sample *sample = placed->sample;
 	struct code_finder finder = finder_for(collector, &placed->view, sample->tid, sample->time_ns);
@@ -76,11 +84,13 @@ static void unwind(struct collector *collector, const struct placed_sample *plac
 		.context = &finder,
 	};
 
-	unwind_stack(collector->unwinder, &input, &collector->unwound);
+	runtimes_unwind(collector->runtimes,
+	                &(struct runtimes_walk){ collector->unwinder, &input, &finder, sample, may_wait },
+	                &collector->unwound);
 }
 
 /* Returns false if the stack would be better for waiting. */
-static bool try_unwinding(struct collector *collector, struct placed_sample *placed)
+static bool try_unwinding(struct collector *collector, struct placed_sample *placed, bool may_wait)
 {
 	struct unwind_result *result = &collector->unwound;
 
@@ -89,11 +99,11 @@ static bool try_unwinding(struct collector *collector, struct placed_sample *pla
 		result->end = UNWIND_WHOLE;
 		return true;
 	}
-	unwind(collector, placed);
+	unwind(collector, placed, may_wait);
 	if (result->end == UNWIND_UNMAPPED &&
 	    inspector_doubt_mappings(&placed->view, placed->sample->time_ns))
-		unwind(collector, placed);
-	return result->end != UNWIND_PENDING;
+		unwind(collector, placed, may_wait);
+	return result->end != UNWIND_PENDING || !may_wait;
 }
 
 static struct frame *user_frame(struct collector *collector, const struct unwind_frame *frame)
@@ -101,6 +111,8 @@ static struct frame *user_frame(struct collector *collector, const struct unwind
 	const struct mapping *mapping = frame->owner;
 	char text[NAME_MAX + 3];
 
+	if (frame->named)
+		return frame->named;
 	if (frame->kind == CODE_OBJECT)
 		return names_native_frame(collector->names, mapping->module,
 		                          frame->runtime_address - mapping->bias, frame->function_start);
@@ -275,8 +287,9 @@ static void on_sample(void *context, const struct sample *sample)
 	}
 
 	struct placed_sample placed = { sample, collector->open, member, process_view_now(member->process) };
-	if (try_unwinding(collector, &placed) ||
-	    waiting_add(&collector->waiting, &placed, collector->options.waiting_budget_bytes) < 0)
+	if (try_unwinding(collector, &placed, true) ||
+	    (waiting_add(&collector->waiting, &placed, collector->options.waiting_budget_bytes) < 0 &&
+	     try_unwinding(collector, &placed, false)))
 		add_sample(collector, &placed);
 	process_view_done(&placed.view);
 }
@@ -309,7 +322,7 @@ static bool settle_waiting(struct waiting_sample *waiting, void *context)
 {
 	const struct retry *retry = context;
 
-	if (!try_unwinding(retry->collector, &waiting->placed) && waiting->since_ns >= retry->give_up_ns)
+	if (!try_unwinding(retry->collector, &waiting->placed, waiting->since_ns >= retry->give_up_ns))
 		return false;
 	add_sample(retry->collector, &waiting->placed);
 	return true;

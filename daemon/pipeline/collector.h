@@ -5,6 +5,7 @@
 #include "pipeline/pacer.h"
 #include "pipeline/waiting.h"
 #include "process/inspector.h"
+#include "runtime/runtimes.h"
 
 enum {
 	MAX_KERNEL_FRAMES = 128
@@ -14,6 +15,7 @@ struct collector_options {
 	const struct symbolizer_options *symbols;
 	uint64_t block_budget_bytes, name_budget_bytes, waiting_budget_bytes;
 	bool wants_labels, timeline;
+	struct capture *capture;
 	struct pacer *pacer;
 	struct containers *containers; /* with wants_labels */
 };
@@ -29,6 +31,7 @@ struct collector {
 	struct module_table *modules;
 	struct names *names;
 	struct unwinder *unwinder;
+	struct runtimes *runtimes;
 	struct waiting_queue waiting;
 
 	/* Scratch space for one sample. There is room for a placeholder at each end. */

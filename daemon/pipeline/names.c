@@ -182,19 +182,51 @@ static void name_frame(struct frame *frame, const struct symbol_line *lines, siz
 	frame->line_count = frame->lines ? count : 0;
 }
 
-struct frame *names_placeholder(struct names *names, enum frame_kind kind, const char *text)
+static uint64_t runtime_frame_key(const struct runtime_frame *described)
+{
+	uint64_t key = seen_mix((uintptr_t)described->language, described->kind);
+
+	for (const struct runtime_line *line = described->lines;
+	     line < described->lines + described->line_count; line++) {
+		key = seen_mix(key, hash_bytes(line->name, strlen(line->name)));
+		key = seen_mix(key, hash_bytes(line->file, strlen(line->file)));
+		key = seen_mix(key, (uint64_t)line->line << 32 | line->start_line);
+	}
+	return key;
+}
+
+static void name_runtime_frame(struct frame *frame, const struct runtime_frame *described)
+{
+	struct symbol_line lines[MAX_INLINE_DEPTH];
+	size_t count = min(described->line_count, COUNT_OF(lines));
+	const struct runtime_line *line = described->lines + described->line_count - count;
+
+	for (size_t i = 0; i < count; i++, line++)
+		lines[i] = (struct symbol_line){ line->name, line->name, line->file, .line = line->line,
+			                         .start_line = line->start_line };
+	frame->language = described->language;
+	name_frame(frame, lines, count);
+}
+
+struct frame *names_runtime_frame(struct names *names, const struct runtime_frame *described)
 {
 	struct name_cache *cache = cache_of(names, PLACEHOLDER_FILE_ID, NULL);
-	uint64_t key = hash_bytes(text, strlen(text));
+	uint64_t key = runtime_frame_key(described);
 
 	if (!cache)
 		return NULL;
 
-	struct frame *frame = map_get(&cache->by_address, key) ?: add_frame(cache, key, kind);
+	struct frame *frame = map_get(&cache->by_address, key) ?: add_frame(cache, key, described->kind);
 	if (frame && !frame->line_count)
-		name_frame(frame, &(struct symbol_line){ text, text, "" }, 1);
+		name_runtime_frame(frame, described);
 	cache->answered = cache->frames.count;
 	return frame && frame->line_count ? frame : NULL;
+}
+
+struct frame *names_placeholder(struct names *names, enum frame_kind kind, const char *text)
+{
+	return names_runtime_frame(
+		names, &(struct runtime_frame){ NULL, kind, &(struct runtime_line){ text, "" }, 1 });
 }
 
 /* A file has one question out at a time, although it can have a forgotten cache beside its current one. */

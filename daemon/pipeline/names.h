@@ -7,6 +7,7 @@
 #include "base/intern.h"
 #include "process/module_table.h"
 #include "profile/profile.h"
+#include "runtime/runtime.h"
 #include "symbol/symbolizer.h"
 
 struct frame {
@@ -14,12 +15,13 @@ struct frame {
 	uint64_t address;                /* an ELF address or a kernel address; nothing for a placeholder */
 	uint64_t function_start;         /* or 0 */
 	const struct symbol_line *lines; /* the innermost inlined function first */
+	const char *language;            /* of a runtime's frame, else NULL */
 	uint16_t line_count;             /* 0 while there is no name */
 	uint16_t kind;                   /* enum frame_kind */
 	uint32_t serial;                 /* from 1, within the cache */
 };
 
-/* The frames of one module, of the kernel, or the placeholders. A reference keeps them all alive. */
+/* The frames of one module, of the kernel, or those in no file. A reference keeps them all alive. */
 struct name_cache {
 	unsigned references;
 	uint64_t file_id;
@@ -47,6 +49,7 @@ void names_free(struct names *names);
 struct frame *names_native_frame(struct names *names, struct module *module, uint64_t elf_address,
                                  uint64_t function_start);
 struct frame *names_kernel_frame(struct names *names, uint64_t address);
+struct frame *names_runtime_frame(struct names *names, const struct runtime_frame *described);
 struct frame *names_placeholder(struct names *names, enum frame_kind kind, const char *text);
 
 /* Takes in the answers that have come, and asks about new frames. */

@@ -20,6 +20,7 @@ enum {
 	FD_INSPECTOR,
 	FD_MODULES,
 	FD_NAMES,
+	FD_RUNTIMES,
 	FD_CONTAINERS,
 	OWN_FDS
 };
@@ -101,6 +102,7 @@ int pipeline_new(const struct pipeline_options *options, struct pipeline **ret, 
 		.containers = pipeline->policy.containers,
 	};
 	r = capture_new(&pipeline->options.capture, &pipeline->capture, err);
+	collecting.capture = pipeline->capture;
 	if (r == 0)
 		r = collector_new(&collecting, &pipeline->collector, err);
 	if (r < 0)
@@ -210,6 +212,7 @@ static void sweep(struct pipeline *pipeline, int64_t now_ns)
 	struct collector *collector = pipeline->collector;
 
 	process_table_sweep(&collector->processes, now_ns);
+	runtimes_sweep(collector->runtimes, now_ns);
 	module_table_sweep(collector->modules, now_ns);
 	names_sweep(collector->names, now_ns);
 	cgroup_paths_sweep(&collector->cgroups, pipeline->capture, now_ns);
@@ -249,6 +252,7 @@ static void step(struct pipeline *pipeline, bool capture_is_ready)
 		read_capture(pipeline);
 	}
 	answered |= inspector_file(collector->inspector);
+	answered |= runtimes_collect(collector->runtimes);
 
 	bool sweeps = reads && now_ns >= pipeline->next_sweep_ns;
 	if (answered || sweeps)
@@ -270,6 +274,7 @@ static int wait_and_step(struct pipeline *pipeline, const int *fds, size_t fd_co
 		[FD_INSPECTOR] = { inspector_fd(pipeline->collector->inspector), POLLIN },
 		[FD_MODULES] = { module_table_fd(pipeline->collector->modules), POLLIN },
 		[FD_NAMES] = { names_fd(pipeline->collector->names), POLLIN },
+		[FD_RUNTIMES] = { runtimes_fd(pipeline->collector->runtimes), POLLIN },
 		[FD_CONTAINERS] = { pipeline->policy.containers ? containers_fd(pipeline->policy.containers)
 		                                                : -1,
 		                    POLLIN },

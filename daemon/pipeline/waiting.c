@@ -9,7 +9,8 @@
 static size_t copy_bytes(const struct sample *sample)
 {
 	size_t bytes = sizeof(*sample) + sample->kernel_frame_count * sizeof(uint64_t) +
-	               sample->window_count * sizeof(struct memory_window);
+	               sample->window_count * sizeof(struct memory_window) +
+	               align_up(sample->managed.size, 8);
 
 	for (size_t i = 0; i < sample->window_count; i++)
 		bytes += align_up(sample->windows[i].size, 8);
@@ -39,6 +40,7 @@ static const struct sample *copy_sample(uint8_t *room, const struct sample *samp
 		append(&room, sample->kernel_frames, sample->kernel_frame_count * sizeof(uint64_t));
 	if (sample->go_thread)
 		copy->go_thread = append(&room, sample->go_thread, go_thread_size(sample->go_thread));
+	copy->managed.bytes = append(&room, sample->managed.bytes, sample->managed.size);
 	copy->startup = NULL;
 	return copy;
 }

@@ -43,6 +43,9 @@ struct module {
 	bool unavailable; /* the last look failed */
 	bool stale;       /* the file now has other contents */
 
+	bool knows_runtimes;
+	unsigned runtimes; /* a bit for each one in their registry */
+
 	struct module **needy_list, *next_needy; /* those that want something */
 };
 

@@ -41,7 +41,8 @@ struct process {
 	int64_t began_ns;      /* 0 if we did not see it */
 	int64_t ended_ns;      /* 0 while its main thread lives */
 	int64_t seen_ns;
-	bool superseded; /* its PID now means another process */
+	bool knows_runtimes; /* no file was mapped since they were looked for */
+	bool superseded;     /* its PID now means another process */
 };
 
 /* These return NULL when out of memory. A NULL program means one of which nothing is known. */

@@ -42,6 +42,7 @@ static void forget_mappings(struct process *process)
 	space_unref(take(process->space));
 	snapshot_unref(process->snapshot);
 	process->snapshot = snapshot_new(process->pid);
+	process->knows_runtimes = false;
 }
 
 static struct process *begin_unseen(struct process_table *table, uint32_t pid, int64_t time_ns)
@@ -126,6 +127,7 @@ static int map_file(struct process_table *table, struct process *process, struct
 		program->exe = strdup(file->path);
 		program->exe_address = mapping->start;
 	}
+	process->knows_runtimes = false;
 	mapping->file = file;
 	mapping->file_offset = file->identity.inode ? event->file_offset : 0;
 	return space_map(&process->space, mapping);

@@ -179,7 +179,10 @@ static struct placement place_mapping(struct profile *profile, const struct prof
 	return (struct placement){
 		.mapping = profile_add_mapping(profile, mapping),
 		.start = mapping->start,
-		.kind = text_after(path, PROFILE_KERNEL_MAPPING) ? FRAME_KERNEL : FRAME_NATIVE,
+		.kind = text_after(path, PROFILE_KERNEL_MAPPING) ? FRAME_KERNEL
+		        : text_after(path, "[jit:")              ? FRAME_JIT
+		        : text_after(path, "[interpreted:")      ? FRAME_INTERPRETED
+		                                                 : FRAME_NATIVE,
 	};
 }
 

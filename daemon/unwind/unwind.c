@@ -2,6 +2,7 @@
 
 #include "object/machine.h"
 #include "unwind/fallback.h"
+#include "unwind/managed.h"
 #include "unwind/step.h"
 #include "unwind/walk.h"
 
@@ -125,6 +126,14 @@ static int step_in_object(struct walk *walk, const struct code *code, struct unw
 	}
 }
 
+static int step_by_runtime(struct walk *walk, const struct code *code, struct unwind_frame *frame)
+{
+	struct managed_step step = { code, &walk->stack, walk->state, walk->caller, frame };
+	int end = walk->input->step_managed(walk->input->managed_context, &step);
+
+	return end == MANAGED_STEPPED ? WALK_ON : end;
+}
+
 /* Adds the frame of the walk's state to the result, and works out its caller's state. */
 static int step(struct walk *walk, struct unwind_result *result)
 {
@@ -135,7 +144,15 @@ static int step(struct walk *walk, struct unwind_result *result)
 	if (code.kind == CODE_NONE && result->count > 0)
 		return UNWIND_UNMAPPED;
 	struct unwind_frame *frame = &result->frames[result->count++];
-	*frame = (struct unwind_frame){ .runtime_address = address, .kind = code.kind, .owner = code.owner };
+	*frame = (struct unwind_frame){ .runtime_address = address,
+		                        .stack_pointer = walk->state->values[REGISTER_SP],
+		                        .kind = code.kind,
+		                        .owner = code.owner };
+
+	int end = input->step_managed && code.kind != CODE_PENDING ? step_by_runtime(walk, &code, frame)
+	                                                           : MANAGED_PASS;
+	if (end != MANAGED_PASS)
+		return end;
 
 	switch (code.kind) {
 	case CODE_OBJECT:

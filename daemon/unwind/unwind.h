@@ -34,6 +34,8 @@ struct code {
 	void *owner; /* the caller's; handed back in the frame */
 };
 
+struct managed_step;
+
 struct unwind_input {
 	struct user_registers registers;
 	bool is_32_bit;
@@ -44,11 +46,15 @@ struct unwind_input {
 	const struct go_thread *go_thread; /* or NULL */
 	struct code (*find_code)(void *context, uint64_t runtime_address);
 	void *context;
+	int (*step_managed)(void *managed_context, const struct managed_step *step); /* or NULL */
+	void *managed_context;
 };
 
 struct unwind_frame {
 	uint64_t runtime_address; /* the PC of the leaf or of interrupted code, else the return address - 1 */
 	uint64_t function_start;  /* an ELF address, or 0 if it is not known */
+	uint64_t stack_pointer;
+	void *named; /* what a language runtime made of the frame, or NULL */
 	enum code_kind kind;
 	bool is_hidden; /* only during the walk: Go's own profiles leave the frame out */
 	void *owner;

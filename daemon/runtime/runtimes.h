@@ -1,0 +1,34 @@
+/* Finds the language runtimes in processes, and lets them take part in unwinding. */
+#pragma once
+
+#include "process/code_finder.h"
+#include "runtime/runtime.h"
+
+struct runtimes_options {
+	struct capture *capture;
+	void *(*name_frame)(void *context, const struct runtime_frame *frame);
+	void *context;
+};
+
+/* Returns NULL when out of memory or descriptors. */
+struct runtimes *runtimes_new(const struct runtimes_options *options);
+void runtimes_free(struct runtimes *runtimes);
+
+struct runtimes_walk {
+	struct unwinder *unwinder;
+	struct unwind_input *input;
+	struct code_finder *finder;
+	const struct sample *sample;
+	bool may_wait;
+};
+
+/* As unwind_stack(), with the frames of the process's runtimes. */
+void runtimes_unwind(struct runtimes *runtimes, const struct runtimes_walk *walk,
+                     struct unwind_result *result);
+
+/* Takes in the workers' results, and returns whether there were any. */
+bool runtimes_collect(struct runtimes *runtimes);
+int runtimes_fd(const struct runtimes *runtimes);
+
+/* Lets go of processes that have ended. Call it every second or so. */
+void runtimes_sweep(struct runtimes *runtimes, int64_t now_ns);
