@@ -13,6 +13,10 @@ KERNEL = "[kernel.kallsyms]"
 THREAD_ENTRY = re.compile(r"_start|_dl_start_user|_*clone3?|runtime\.(goexit|mstart|rt0_go)")
 
 
+def is_entry(name):
+    return bool(THREAD_ENTRY.fullmatch(name)) or name.startswith("__libc_start_")
+
+
 def varints(data):
     number = shift = 0
     for byte in data:
@@ -86,10 +90,7 @@ class Sample:
     @property
     def whole(self):
         """Whether the stack shows its thread's first function, or libc's start just above it."""
-        outermost = [frame.name for frame in self.user[-3:]]
-        return not self.truncated and any(
-            THREAD_ENTRY.fullmatch(name) or name.startswith("__libc_start_") for name in outermost
-        )
+        return not self.truncated and any(is_entry(frame.name) for frame in self.user[-3:])
 
     def calls(self, *names):
         """Whether these functions call each other directly, the outermost first."""
