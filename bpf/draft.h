@@ -16,6 +16,7 @@ struct stack_copy {
 	__u64 cost_bytes; /* a page that cannot be read costs as much as one that can */
 	bool by_page;
 	bool is_shortened;
+	bool has_hole;
 };
 
 struct draft {

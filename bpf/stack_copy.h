@@ -36,6 +36,8 @@ __noinline int copy_stack_step(void)
 		/* Some page was never touched, or is swapped out. Those beyond it may still be there. */
 		copy->by_page = true;
 		return true;
+	} else {
+		copy->has_hole = true;
 	}
 	copy->next += size;
 	copy->cost_bytes += size;
@@ -57,6 +59,9 @@ __noinline int copy_stack_range(__u64 sp, __u64 top)
 			break;
 	if (draft->copy.next < draft->copy.end)
 		draft->copy.is_shortened = true;
+	/* A guessed top often lies beyond the stack's mapping, and as often below its true top. */
+	if (top - sp == UNKNOWN_STACK_BYTES)
+		draft->copy.has_hole = false;
 	return 0;
 }
 
@@ -104,6 +109,8 @@ __noinline int copy_user_stack(__u64 ring_used_bytes)
 	if (go.other_start)
 		copy_stack_range(go.other_start, go.other_end);
 
+	if (draft->copy.has_hole && !draft->copy.is_shortened)
+		draft->record.flags |= SAMPLE_LACKS_PAGE;
 	draft->budget_bytes -= at_most(draft->copy.cost_bytes, draft->budget_bytes);
 	return 0;
 }

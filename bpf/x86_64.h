@@ -34,22 +34,12 @@ static inline __u64 thread_pointer(struct task_struct *task)
 	return task->thread.fsbase;
 }
 
-enum call_site {
-	CALL_SITE_UNREADABLE,
-	CALL_SITE_SYSTEM_CALL,
-	CALL_SITE_OTHER,
-};
-
-/* What the instruction before this user address is. */
-static inline enum call_site call_site_before(__u64 pc)
+static inline bool follows_system_call(__u64 pc)
 {
-	__u16 instruction;
+	__u16 instruction = 0;
 
-	if (bpf_probe_read_user(&instruction, sizeof(instruction), (void *)(pc - sizeof(instruction))))
-		return CALL_SITE_UNREADABLE;
-	if (instruction == INSTRUCTION_SYSCALL || instruction == INSTRUCTION_INT_80)
-		return CALL_SITE_SYSTEM_CALL;
-	return CALL_SITE_OTHER;
+	bpf_probe_read_user(&instruction, sizeof(instruction), (void *)(pc - sizeof(instruction)));
+	return instruction == INSTRUCTION_SYSCALL || instruction == INSTRUCTION_INT_80;
 }
 
 /* Fills in the registers and their flags. Fails if the task has none that belong to its memory. */
@@ -62,16 +52,10 @@ static inline bool read_user_registers(struct task_struct *task, struct sample_r
 	if (bpf_probe_read_kernel(&regs, sizeof(regs), (void *)bpf_task_pt_regs(task)) || !regs.rsp)
 		return false;
 
-	if ((long)regs.orig_rax >= 0) {
-		enum call_site site = call_site_before(regs.rip);
-
-		/* Late in an exec the memory is the new program's and the registers are the old one's. */
-		if (site != CALL_SITE_SYSTEM_CALL && BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
-			return false;
-		/* On its way out, a call may have been redirected to a signal handler or to a restart. */
-		if (site != CALL_SITE_OTHER)
-			record->flags |= SAMPLE_IN_SYSTEM_CALL;
-	}
+	/* Late in an exec the memory is the new program's and the registers are the old one's. */
+	if ((long)regs.orig_rax >= 0 && BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) &&
+	    !follows_system_call(regs.rip))
+		return false;
 	if ((__u16)regs.cs == USER_32_BIT_CS)
 		record->flags |= SAMPLE_IS_32_BIT;
 

@@ -64,7 +64,7 @@ struct sampler_counts {
 enum sample_flag {
 	SAMPLE_HAS_USER_STACK = 1 << 0,
 	SAMPLE_IS_32_BIT = 1 << 1,
-	SAMPLE_IN_SYSTEM_CALL = 1 << 2,
+	SAMPLE_LACKS_PAGE = 1 << 2,
 	SAMPLE_HAS_STARTUP = 1 << 3,
 	SAMPLE_HAS_WHOLE_ENVIRONMENT = 1 << 4,
 };

@@ -25,7 +25,7 @@ static void decode_fixed_part(struct cursor *bytes, struct bpf_record *record)
 		.mount_namespace = fixed.mount_namespace,
 		.has_user_stack = fixed.flags & SAMPLE_HAS_USER_STACK,
 		.is_32_bit = fixed.flags & SAMPLE_IS_32_BIT,
-		.in_system_call = fixed.flags & SAMPLE_IN_SYSTEM_CALL,
+		.lacks_page = fixed.flags & SAMPLE_LACKS_PAGE,
 		.registers = fixed.registers,
 		.windows = record->windows,
 		.startup = fixed.flags & SAMPLE_HAS_STARTUP ? &record->startup : NULL,

@@ -51,7 +51,7 @@ struct sample {
 	/* Without a user stack (kernel threads, exec, exit) the exec count and what follows mean nothing. */
 	bool has_user_stack;
 	bool is_32_bit;
-	bool in_system_call;
+	bool lacks_page; /* what is missing of the stack could not be read; no limit was reached */
 	struct user_registers registers;
 	const struct memory_window *windows; /* the first is at the stack pointer */
 	size_t window_count;

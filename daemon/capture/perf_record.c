@@ -115,7 +115,6 @@ static void decode_user_stack(struct cursor *bytes, bool in_kernel, struct perf_
 		return;
 	perf_read_registers(bytes, &sample->registers);
 	sample->is_32_bit = abi == PERF_SAMPLE_REGS_ABI_32;
-	sample->in_system_call = in_kernel && registers_show_system_call(&sample->registers);
 
 	uint64_t room = cursor_u64(bytes);
 	record->window.address = sample->registers.values[REGISTER_SP];
@@ -123,9 +122,11 @@ static void decode_user_stack(struct cursor *bytes, bool in_kernel, struct perf_
 	record->window.size = room ? min(cursor_u64(bytes), room) : 0;
 	sample->windows = &record->window;
 	sample->window_count = record->window.size > 0;
+	sample->lacks_page = record->window.size < room;
 
 	/* A system call whose stack is gone is an exec or an exit. Workers of io_uring never had one. */
-	bool is_gone = sample->in_system_call || registers_are_cleared(&sample->registers);
+	bool is_gone = (in_kernel && registers_show_system_call(&sample->registers)) ||
+	               registers_are_cleared(&sample->registers);
 	sample->has_user_stack = record->window.size || (!is_gone && record->window.address);
 }
 

@@ -67,7 +67,7 @@ static void unwind(struct collector *collector, const struct placed_sample *plac
 	struct unwind_input input = {
 		.registers = sample->registers,
 		.is_32_bit = sample->is_32_bit,
-		.in_system_call = sample->in_system_call,
+		.lacks_page = sample->lacks_page,
 		.initial_sp = sample->fingerprint.start_stack,
 		.windows = sample->windows,
 		.window_count = sample->window_count,

@@ -43,6 +43,10 @@ static const char *remedy_for_cut(enum unwind_end end)
 	case UNWIND_STACK_CUT:
 		return "the stack is larger than the sampler copies; root and a lower --frequency both allow "
 		       "more";
+	case UNWIND_UNREADABLE_PAGE:
+		return "a page of the stack was swapped out or being copied; the plain perf sampler also "
+		       "stops "
+		       "at one that was never used";
 	case UNWIND_NO_RULE:
 		return "build it with -fasynchronous-unwind-tables or -fno-omit-frame-pointer";
 	case UNWIND_BAD_RULE:

@@ -6,6 +6,7 @@
 
 enum {
 	MAX_SCANNED_WORDS = 64,
+	MAX_GENERATED_FRAME_WORDS = 512,
 	MAX_TRIED_CALLS = 3,
 	MAX_FUNCTION_BYTES = 64 * KIB,
 };
@@ -47,6 +48,21 @@ int fallback_by_frame_pointer(struct walk *walk)
 	return fallback_by_inferred_rule(walk, &FRAME_POINTER_RULE);
 }
 
+int fallback_despite_unwind_data(struct walk *walk)
+{
+	uint64_t pc = walk->state->values[REGISTER_PC];
+	struct code code = walk->input->find_code(walk->input->context, pc - !walk->state->is_interrupted);
+	struct site site;
+
+	if (code.kind != CODE_OBJECT)
+		return UNWIND_NO_RULE;
+	int r = walk_find_site(walk, &code, walk->state->is_interrupted ? SITE_CODE_AT : SITE_CODE_FROM, pc,
+	                       &site);
+	if (r < 0)
+		return (int)walk_end_for_error(r);
+	return site.kind == SITE_INFERRED ? fallback_by_inferred_rule(walk, site.rule) : UNWIND_NO_RULE;
+}
+
 /* Gives the start of the function in `code` that was called from before a return address, or 0. */
 static int find_callee(struct walk *walk, const struct code *code, uint64_t return_address, uint64_t *ret)
 {
@@ -61,24 +77,94 @@ static int find_callee(struct walk *walk, const struct code *code, uint64_t retu
 	return r;
 }
 
+/* The function with unwind data that the walk's caller called. Its start is 0 if there is none to be seen. */
+struct described_callee {
+	struct code code;
+	uint64_t start;
+};
+
+static int find_described_callee(struct walk *walk, struct described_callee *ret)
+{
+	uint64_t return_address = walk->caller->values[REGISTER_PC];
+	struct code code = walk->input->find_code(walk->input->context, return_address - 1);
+	struct site callee = { 0 };
+	uint64_t target = 0;
+
+	int r = code.kind == CODE_OBJECT ? find_callee(walk, &code, return_address, &target) : 0;
+	if (r == 0 && target)
+		r = walk_find_site(walk, &code, SITE_FUNCTION_OF, target + code.bias, &callee);
+	*ret = (struct described_callee){ code, callee.function_start };
+	return r;
+}
+
 /* Refuses a frame pointer that is plainly a caller's, as the step would leave that caller out. */
 static int step_by_own_frame_pointer(struct walk *walk)
 {
+	struct described_callee callee;
 	int end = fallback_by_frame_pointer(walk);
 
 	if (end != WALK_ON)
 		return end;
-	uint64_t return_address = walk->caller->values[REGISTER_PC];
-	struct code code = walk->input->find_code(walk->input->context, return_address - 1);
-	struct site callee = { 0 };
-	uint64_t start = 0;
-	int r = code.kind == CODE_OBJECT ? find_callee(walk, &code, return_address, &start) : 0;
-	if (r == 0 && start)
-		r = walk_find_site(walk, &code, SITE_FUNCTION_OF, start + code.bias, &callee);
+	int r = find_described_callee(walk, &callee);
 	if (r < 0)
 		return (int)walk_end_for_error(r);
 	/* A function that has unwind data is not the one that we are in. */
-	return callee.function_start ? UNWIND_NO_RULE : WALK_ON;
+	return callee.start ? UNWIND_NO_RULE : WALK_ON;
+}
+
+/* Returns 1 if a word is a return address in the callee, at a place where it keeps a frame pointer. */
+static int returns_to_framed(struct walk *walk, const struct described_callee *callee, uint64_t word)
+{
+	struct site site;
+
+	if (!object_code_segment(callee->code.object, word - 1 - callee->code.bias))
+		return 0;
+	int r = walk_find_site(walk, &callee->code, SITE_RETURNED_TO, word, &site);
+	if (r < 0)
+		return r;
+	if (site.kind != SITE_DESCRIBED || site.function_start != callee->start ||
+	    memcmp(&site.rule->cfa, &FRAME_POINTER_RULE.cfa, sizeof(site.rule->cfa)) != 0)
+		return 0;
+	r = walk_find_site(walk, &callee->code, SITE_CALLED_BEFORE, word, &site);
+	return r < 0 ? r : site.kind == SITE_AFTER_CALL;
+}
+
+/* Makes the callee the walk's caller if it has a frame below the frame pointer, which then is its own. */
+static int step_to_skipped_callee(struct walk *walk, const struct described_callee *callee)
+{
+	uint64_t sp = walk->state->values[REGISTER_SP], fp = walk->state->values[REGISTER_FP];
+	uint64_t size = min(fp - sp, MAX_GENERATED_FRAME_WORDS * sizeof(uint64_t));
+	uint64_t word, target;
+
+	for (uint64_t slot = sp; slot - sp < size && stack_read(&walk->stack, slot, &word);
+	     slot += sizeof(word)) {
+		int r = returns_to_framed(walk, callee, word);
+
+		if (r == 0)
+			continue;
+		if (r < 0 || (r = find_callee(walk, &callee->code, word, &target)) < 0)
+			return (int)walk_end_for_error(r);
+		if (target) /* it called a function of its own file, so more frames lie between */
+			return UNWIND_NO_RULE;
+		walk->caller->values[REGISTER_PC] = word;
+		walk->caller->values[REGISTER_SP] = slot + sizeof(word);
+		walk->caller->values[REGISTER_FP] = fp;
+		break;
+	}
+	return WALK_ON;
+}
+
+int fallback_from_generated_code(struct walk *walk)
+{
+	struct described_callee callee;
+	int end = fallback_by_frame_pointer(walk);
+
+	if (end != WALK_ON)
+		return end;
+	int r = find_described_callee(walk, &callee);
+	if (r < 0)
+		return (int)walk_end_for_error(r);
+	return callee.start ? step_to_skipped_callee(walk, &callee) : WALK_ON;
 }
 
 static int step_by_call_target(struct walk *walk, const struct code *code, uint64_t words,

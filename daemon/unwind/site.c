@@ -22,14 +22,19 @@ static bool can_agree(const struct location *by_prologue, const struct location 
 	return by_epilogue->base != REGISTER_SP || by_epilogue->offset > (int32_t)sizeof(uint64_t);
 }
 
+static bool infer_way_out(struct examination *exam)
+{
+	return infer_from_epilogue(exam->explorer, &exam->reader, exam->address,
+	                           exam->is_interrupted ? EPILOGUE_FROM_PC : EPILOGUE_FROM_RETURN_ADDRESS,
+	                           exam->rule);
+}
+
 /* The way out of a function is the surer guide. Only the way in tells where it starts. */
 static enum site_kind infer(struct examination *exam)
 {
 	struct frame_rule by_prologue;
 	uint64_t start = 0;
-	bool returns = infer_from_epilogue(
-		exam->explorer, &exam->reader, exam->address,
-		exam->is_interrupted ? EPILOGUE_FROM_PC : EPILOGUE_FROM_RETURN_ADDRESS, exam->rule);
+	bool returns = infer_way_out(exam);
 	enum prologue_finding finding = infer_from_prologue(
 		exam->explorer, &exam->reader, exam->address - !exam->is_interrupted, &start, &by_prologue);
 
@@ -97,8 +102,7 @@ static enum site_kind examine_frame(struct examination *exam)
 
 	code_reader_note(&exam->reader, r);
 
-	/* Just before a function lies padding or another's end, and so that is where a planted address leads.
-	 */
+	/* A planted address is a function's start, and before that lies padding or another's end. */
 	bool may_be_planted =
 		!exam->is_interrupted && (r == -ENOENT || (r == 0 && extent.end == exam->address));
 	if (may_be_planted && examine_call(exam) != SITE_AFTER_CALL) {
@@ -109,6 +113,21 @@ static enum site_kind examine_frame(struct examination *exam)
 	if (r == -ENOENT)
 		return examine_undescribed(exam);
 	return r == 0 ? SITE_DESCRIBED : SITE_DAMAGED;
+}
+
+static enum site_kind answer(struct examination *exam, enum site_question question)
+{
+	switch (question) {
+	case SITE_CALLED_BEFORE:
+		return examine_call(exam);
+	case SITE_FUNCTION_OF:
+		return examine_function(exam);
+	case SITE_CODE_AT:
+	case SITE_CODE_FROM:
+		return infer_way_out(exam) ? SITE_INFERRED : SITE_UNKNOWN;
+	default:
+		return examine_frame(exam);
+	}
 }
 
 int site_examine(struct site_examiner *examiner, const struct code *code, enum site_question question,
@@ -127,12 +146,10 @@ int site_examine(struct site_examiner *examiner, const struct code *code, enum s
 		.explorer = &examiner->explorer,
 		.reader.code = code,
 		.address = elf_address,
-		.is_interrupted = question == SITE_INTERRUPTED_AT,
+		.is_interrupted = question == SITE_INTERRUPTED_AT || question == SITE_CODE_AT,
 		.rule = &examiner->rule,
 	};
-	enum site_kind kind = question == SITE_CALLED_BEFORE ? examine_call(&exam)
-	                      : question == SITE_FUNCTION_OF ? examine_function(&exam)
-	                                                     : examine_frame(&exam);
+	enum site_kind kind = answer(&exam, question);
 
 	if (kind > SITE_AFTER_CLONE)
 		examiner->rule = (struct frame_rule){ 0 };

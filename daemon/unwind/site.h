@@ -10,6 +10,8 @@ enum site_question {
 	SITE_RETURNED_TO,    /* how to go on from a return address */
 	SITE_CALLED_BEFORE,  /* whether this can be a return address at all */
 	SITE_FUNCTION_OF,    /* the function's start alone, for code that cannot be unwound */
+	SITE_CODE_AT,        /* as SITE_INTERRUPTED_AT, by the instructions alone */
+	SITE_CODE_FROM,      /* as SITE_RETURNED_TO, by the instructions alone */
 };
 
 enum site_kind {

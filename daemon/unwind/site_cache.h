@@ -37,7 +37,7 @@ void site_cache_put(struct site_cache *cache, struct site_key key, const struct 
 static inline struct site_key site_key_of(const struct code *code, enum site_question question,
                                           uint64_t elf_address)
 {
-	return (struct site_key){ code->object_id, elf_address << 2 | question };
+	return (struct site_key){ code->object_id, elf_address << 3 | question };
 }
 
 static inline struct cached_site *site_cache_set(struct site_cache *cache, struct site_key key)

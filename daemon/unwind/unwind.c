@@ -6,7 +6,9 @@
 #include "unwind/walk.h"
 
 enum {
-	MAX_ENTRY_FRAME_BYTES = 32 /* what the first function pushes; no second frame fits in so little */
+	MAX_ENTRY_FRAME_BYTES = 32, /* what the first function pushes; no second frame fits in so little */
+	WALK_AT_PLANTED =
+		WALK_ON - 1, /* a coroutine's entry, or a function pointer taken for a return address */
 };
 
 const char *unwind_end_text(enum unwind_end end)
@@ -16,6 +18,7 @@ const char *unwind_end_text(enum unwind_end end)
 		[UNWIND_PENDING] = "file not read in time",
 		[UNWIND_TOO_DEEP] = "too deep",
 		[UNWIND_STACK_CUT] = "stack not fully copied",
+		[UNWIND_UNREADABLE_PAGE] = "unreadable stack page",
 		[UNWIND_NO_RULE] = "no unwind data",
 		[UNWIND_BAD_RULE] = "bad unwind data",
 		[UNWIND_UNMAPPED] = "unmapped address",
@@ -40,7 +43,7 @@ void unwinder_free(struct unwinder *unwinder)
 	free(unwinder);
 }
 
-/* A page of the stack that could not be copied reads as zeros throughout. */
+/* No live frame lies in a page of nothing but zeros. */
 static bool is_in_blank_page(const struct stack_copy *stack, uint64_t address)
 {
 	uint64_t page = align_down(address, MACHINE_PAGE_BYTES);
@@ -52,6 +55,17 @@ static bool is_in_blank_page(const struct stack_copy *stack, uint64_t address)
 	return true;
 }
 
+/*
+ * Assembly often declares a frame and then pushes without saying so, and a saved register is taken for
+ * the return address. `end` stands unless the instructions lead to a better one.
+ */
+static int second_opinion(struct walk *walk, int end)
+{
+	int other_end = fallback_despite_unwind_data(walk);
+
+	return other_end == WALK_ON || other_end == UNWIND_PENDING ? other_end : end;
+}
+
 static int step_by_unwind_data(struct walk *walk, const struct frame_rule *rule)
 {
 	if (rule->is_outermost)
@@ -59,13 +73,14 @@ static int step_by_unwind_data(struct walk *walk, const struct frame_rule *rule)
 	int r = step_by_rule(rule, walk->state, &walk->stack, walk->caller);
 	if (r < 0)
 		return (int)walk_end_for_error(r);
-	if (walk->caller->values[REGISTER_PC] || walk->caller->is_interrupted)
+	if (walk->caller->values[REGISTER_PC] || walk->caller->is_interrupted) {
+		walk->used_unwind_data = !walk->caller->is_interrupted;
 		return WALK_ON;
+	}
+	if (is_in_blank_page(&walk->stack, walk->caller->values[REGISTER_SP] - sizeof(uint64_t)))
+		return UNWIND_STACK_CUT;
 	/* A coroutine's first function is often given 0 to return to. */
-
-	return is_in_blank_page(&walk->stack, walk->caller->values[REGISTER_SP] - sizeof(uint64_t))
-	               ? UNWIND_STACK_CUT
-	               : UNWIND_WHOLE;
+	return second_opinion(walk, UNWIND_WHOLE);
 }
 
 static int step_without_unwind_data(struct walk *walk, const struct code *code, const struct site *site,
@@ -108,8 +123,8 @@ static int step_in_object(struct walk *walk, const struct code *code, struct unw
 
 	switch (site.kind) {
 	case SITE_DESCRIBED:
-		if (site.rule
-		            ->is_signal_frame) /* the kernel, not a call, made its start the return address */
+		/* The kernel, not a call, made its start the return address. */
+		if (site.rule->is_signal_frame)
 			frame->runtime_address = walk->state->values[REGISTER_PC];
 		return step_by_unwind_data(walk, site.rule);
 	case SITE_GO:
@@ -117,7 +132,7 @@ static int step_in_object(struct walk *walk, const struct code *code, struct unw
 		return r < 0 ? (int)walk_end_for_error(r) : r == GO_STEP_WHOLE ? UNWIND_WHOLE : WALK_ON;
 	case SITE_PLANTED:
 		frame->runtime_address = walk->state->values[REGISTER_PC];
-		return UNWIND_WHOLE;
+		return WALK_AT_PLANTED;
 	case SITE_DAMAGED:
 		return step_blindly(walk, UNWIND_BAD_RULE);
 	default:
@@ -143,7 +158,7 @@ static int step(struct walk *walk, struct unwind_result *result)
 	case CODE_PENDING:
 		return UNWIND_PENDING;
 	case CODE_GENERATED:
-		return step_blindly(walk, input->is_32_bit ? UNWIND_32_BIT : UNWIND_NO_RULE);
+		return input->is_32_bit ? UNWIND_32_BIT : fallback_from_generated_code(walk);
 	case CODE_UNREADABLE:
 		return step_blindly(walk, UNWIND_UNREADABLE_FILE);
 	default:
@@ -152,7 +167,7 @@ static int step(struct walk *walk, struct unwind_result *result)
 }
 
 /* Whether a walk that found no way on has come to where the main thread's stack began. */
-static bool is_at_stack_origin(const struct walk *walk, enum unwind_end end)
+static bool is_at_stack_origin(const struct walk *walk, int end)
 {
 	uint64_t origin = walk->input->initial_sp;
 	uint64_t sp = walk->state->values[REGISTER_SP];
@@ -163,6 +178,33 @@ static bool is_at_stack_origin(const struct walk *walk, enum unwind_end end)
 	return origin && end == UNWIND_NO_RULE && origin - sp < MAX_ENTRY_FRAME_BYTES;
 }
 
+/* `states` holds each frame's state by the parity of its depth. */
+static int advance(struct walk *walk, struct frame_state states[2], struct unwind_result *result)
+{
+	size_t depth = result->count;
+	struct frame_state *state = &states[depth % 2], *other = &states[(depth + 1) % 2];
+	bool came_by_unwind_data = walk->used_unwind_data;
+
+	walk->state = state;
+	walk->caller = other;
+	walk->used_unwind_data = false;
+	int end = step(walk, result);
+	if (is_at_stack_origin(walk, end))
+		return UNWIND_WHOLE;
+	if (end != UNWIND_UNMAPPED && end != WALK_AT_PLANTED)
+		return end;
+
+	/* Neither end has touched the other state, so the step from there can be taken anew. */
+	if (came_by_unwind_data) {
+		walk->state = other;
+		walk->caller = state;
+		end = second_opinion(walk, end);
+	}
+	if (end == WALK_ON || end == UNWIND_PENDING)
+		result->count = depth;
+	return end == WALK_AT_PLANTED ? UNWIND_WHOLE : end;
+}
+
 void unwind_stack(struct unwinder *unwinder, const struct unwind_input *input, struct unwind_result *result)
 {
 	struct frame_state states[2] = { { .known = (1U << REGISTER_COUNT) - 1, .is_interrupted = true } };
@@ -171,13 +213,10 @@ void unwind_stack(struct unwinder *unwinder, const struct unwind_input *input, s
 
 	walk.go = go_walk_start(input->go_thread, &walk.stack);
 	memcpy(states[0].values, input->registers.values, sizeof(states[0].values));
-	for (result->count = 0; end == WALK_ON && result->count < UNWIND_MAX_FRAMES;) {
-		walk.state = &states[result->count % 2];
-		walk.caller = &states[(result->count + 1) % 2];
-		end = step(&walk, result);
-	}
+	for (result->count = 0; end == WALK_ON && result->count < UNWIND_MAX_FRAMES;)
+		end = advance(&walk, states, result);
 	result->end = end == WALK_ON ? UNWIND_TOO_DEEP : (enum unwind_end)end;
-	if (is_at_stack_origin(&walk, result->end))
-		result->end = UNWIND_WHOLE;
+	if (result->end == UNWIND_STACK_CUT && input->lacks_page)
+		result->end = UNWIND_UNREADABLE_PAGE;
 	go_walk_finish(&walk.go, result);
 }

@@ -37,7 +37,7 @@ struct code {
 struct unwind_input {
 	struct user_registers registers;
 	bool is_32_bit;
-	bool in_system_call; /* the PC is that of the instruction after it */
+	bool lacks_page;     /* what the windows lack could not be read, and is not beyond a limit */
 	uint64_t initial_sp; /* the main thread's stack pointer at the process's entry, or 0 */
 	const struct memory_window *windows; /* of the stacks; the first is at the stack pointer */
 	size_t window_count;
@@ -59,6 +59,7 @@ enum unwind_end {
 	UNWIND_PENDING, /* try again when the workers have answered */
 	UNWIND_TOO_DEEP,
 	UNWIND_STACK_CUT, /* the copy ends before the stack does */
+	UNWIND_UNREADABLE_PAGE,
 	UNWIND_NO_RULE,
 	UNWIND_BAD_RULE, /* damaged unwind data, or a step that makes no progress */
 	UNWIND_UNMAPPED,

@@ -22,6 +22,7 @@ struct walk {
 	struct stack_copy stack;
 	const struct frame_state *state;
 	struct frame_state *caller; /* a step fills it in */
+	bool used_unwind_data;      /* in the last step, and not that of a signal frame */
 	struct go_walk go;
 	uint64_t bytes_read;
 };

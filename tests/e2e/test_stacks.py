@@ -15,8 +15,8 @@ CHAIN = "outer", "middle", "inner", "burn", "spin"
 
 @pytest.fixture
 def record(tmp_path):
-    def record_command(*command, frequency=997):
-        everprof("record", "-F", frequency, "-o", tmp_path / "out.pb.gz", "--", *command)
+    def record_command(*command, frequency=997, sampler="bpf"):
+        everprof("record", "-F", frequency, "--sampler", sampler, "-o", tmp_path / "out.pb.gz", "--", *command)
         return pprof.read(tmp_path / "out.pb.gz")
 
     return record_command
@@ -109,7 +109,7 @@ def test_three_million_rows_in_a_file_of_two_gigabytes(build, record, tmp_path):
         program.unlink()
 
 
-@pytest.mark.parametrize("depth", [100, 980])
+@pytest.mark.parametrize("depth", [100, 500, 980])
 def test_recursion(shapes, record, depth):
     assert_whole(record(shapes, "recursion", depth), "main", *["recursion"] * depth, "burn", "spin")
 
@@ -168,6 +168,38 @@ def test_generated_code_gets_a_placeholder(shapes, record):
         placeholder = sample.user[2].name
         assert placeholder.startswith("[")
         assert sample.whole and sample.calls("main", "generated", placeholder, "burn", "spin"), sample.names
+
+
+def test_generated_code_without_a_frame_pointer_does_not_hide_its_caller(shapes, record):
+    chain = "main", "calls_generated_frameless", "generated_frameless", "[generated code]", "burn", "spin"
+    assert_whole(record(shapes, chain[1]), *chain)
+
+
+@pytest.mark.parametrize("word", range(3), ids=["zero", "data", "function"])
+def test_wrong_unwind_data_is_overruled_by_the_instructions(shapes, record, word):
+    chain = "main", "wrong_unwind_data", "misdescribed", "burn", "spin"
+    assert_whole(record(shapes, chain[1], word), *chain)
+
+
+@pytest.mark.parametrize("sampler", ["bpf", "perf"])
+def test_an_unreadable_page_is_told_from_a_limit(shapes, record, sampler):
+    for sample in samples_in(record(shapes, "missing_page", sampler=sampler), "spin"):
+        assert sample.names[-2:] == ["missing_page", "[truncated: unreadable stack page]"]
+
+
+def test_the_plain_sampler_keeps_the_leaf_end_of_a_large_stack(shapes, record):
+    for sample in samples_in(record(shapes, "wide_recursion", 500, sampler="perf"), "spin"):
+        assert sample.calls("wide_recursion", "burn", "spin")
+        assert sample.names[-1] == "[truncated: stack not fully copied]"
+
+
+def test_lazy_binding_and_plt_stubs(build, record):
+    """With LD_BIND_NOT, every call goes through the stub and the resolver."""
+    program = build("stacks/shapes.c", "-Wl,-z,lazy")
+    profile = record("env", "LD_BIND_NOT=1", program, "in_vdso", frequency=4999)
+    for sample in samples_in(profile, "_dl_fixup"):
+        assert sample.whole, sample.names
+    assert whole_share(profile) > 0.99
 
 
 def test_a_coroutine_ends_at_its_entry(shapes, record):

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -13,13 +14,26 @@
 #include "burn.h"
 
 enum {
-	OTHER_STACK_BYTES = 65536
+	OTHER_STACK_BYTES = 65536,
+	PAGE_BYTES = 4096,
 };
 
 FUNCTION void recursion(int depth)
 {
 	if (depth > 1)
 		recursion(depth - 1);
+	else
+		burn();
+	KEEP_FRAME();
+}
+
+FUNCTION void wide_recursion(int depth)
+{
+	volatile char used[512];
+
+	used[0] = 0;
+	if (depth > 1)
+		wide_recursion(depth - 1);
 	else
 		burn();
 	KEEP_FRAME();
@@ -89,15 +103,78 @@ FUNCTION void in_vdso(int unused)
 			clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
 }
 
+typedef void generated_function(void (*work)(void));
+
+static generated_function *generate(const char *code, size_t size)
+{
+	void *page = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	memcpy(page, code, size);
+	mprotect(page, size, PROT_READ | PROT_EXEC);
+	return page;
+}
+
 FUNCTION void generated(int unused)
 {
 	/* push %rbp; mov %rsp, %rbp; sub $64, %rsp; call *%rdi; leave; ret */
 	static const char code[] = "\x55\x48\x89\xe5\x48\x83\xec\x40\xff\xd7\xc9\xc3";
-	void *page = mmap(NULL, sizeof(code), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	memcpy(page, code, sizeof(code));
-	mprotect(page, sizeof(code), PROT_READ | PROT_EXEC);
-	((void (*)(void (*)(void)))page)(burn);
+	generate(code, sizeof(code))(burn);
+	KEEP_FRAME();
+}
+
+/* Its frame pointer is all that the generated code has. */
+FUNCTION void generated_frameless(void)
+{
+	/* sub $24, %rsp; call *%rdi; add $24, %rsp; ret */
+	static const char code[] = "\x48\x83\xec\x18\xff\xd7\x48\x83\xc4\x18\xc3";
+
+	__asm__ volatile("" : : "r"(__builtin_frame_address(0)));
+	generate(code, sizeof(code))(burn);
+	KEEP_FRAME();
+}
+
+FUNCTION void calls_generated_frameless(int unused)
+{
+	generated_frameless();
+	KEEP_FRAME();
+}
+
+/* Pushes its first argument where its unwind data says that the return address is, and calls the second. */
+void misdescribed(void *word, void (*work)(void));
+__asm__(".pushsection .text\n"
+        ".type misdescribed, @function\n"
+        "misdescribed:\n"
+        ".cfi_startproc\n"
+        "push %rdi\n"
+        "call *%rsi\n"
+        "pop %rdi\n"
+        "ret\n"
+        ".cfi_endproc\n"
+        ".size misdescribed, . - misdescribed\n"
+        ".popsection");
+
+FUNCTION void wrong_unwind_data(int which)
+{
+	void *words[] = { NULL, &which, (void *)recursion };
+
+	misdescribed(words[which], burn);
+	KEEP_FRAME();
+}
+
+/* Gives up the stack pages of its callers, and so cannot return. */
+FUNCTION void lose_callers(void *start, size_t size)
+{
+	madvise(start, size, MADV_DONTNEED);
+	never_returns();
+}
+
+FUNCTION void missing_page(int unused)
+{
+	char room[4 * PAGE_BYTES];
+	uintptr_t start = (uintptr_t)room / PAGE_BYTES * PAGE_BYTES + PAGE_BYTES;
+
+	lose_callers((void *)start, (uintptr_t)__builtin_frame_address(0) + 16 - start);
 	KEEP_FRAME();
 }
 
@@ -200,9 +277,21 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(int number);
 	} shapes[] = {
-		SHAPE(recursion),   SHAPE(large_frames), SHAPE(ends_in_call), SHAPE(handler),
-		SHAPE(realigned),   SHAPE(in_vdso),      SHAPE(generated),    SHAPE(long_jumps),
-		SHAPE(new_threads), SHAPE(vforks),       SHAPE(paths),
+		SHAPE(recursion),
+		SHAPE(large_frames),
+		SHAPE(ends_in_call),
+		SHAPE(handler),
+		SHAPE(realigned),
+		SHAPE(in_vdso),
+		SHAPE(generated),
+		SHAPE(long_jumps),
+		SHAPE(new_threads),
+		SHAPE(vforks),
+		SHAPE(paths),
+		SHAPE(calls_generated_frameless),
+		SHAPE(wrong_unwind_data),
+		SHAPE(missing_page),
+		SHAPE(wide_recursion),
 #ifdef __GLIBC__
 		SHAPE(coroutine),
 #endif
