@@ -36,7 +36,7 @@ static bool find_cfa(const struct symbolic_state *state, unsigned base, struct l
 {
 	int32_t offset;
 
-	if (!symbolic_offset_from(state->registers[base], REGISTER_SP, &offset) || offset > 0 ||
+	if (!symbolic_offset_from(state->registers[base], REGISTER_SP, &offset) || offset > WORD ||
 	    offset < -INT32_MAX / 2)
 		return false;
 	*ret = (struct location){ LOCATION_REGISTER, .base = base, .offset = WORD - offset };

@@ -45,6 +45,10 @@ static enum site_kind infer(struct examination *exam)
 		return returns ? SITE_INFERRED : SITE_UNKNOWN;
 	if (!returns)
 		*exam->rule = by_prologue;
+	/* A function that realigns its stack holds the CFA in a register. It may not have saved that yet. */
+	if (exam->is_interrupted && finding == PROLOGUE_REACHES && by_prologue.cfa.offset == 0 &&
+	    exam->rule->cfa.kind == LOCATION_EXPRESSION)
+		exam->rule->cfa = by_prologue.cfa;
 	if (can_agree(&by_prologue.cfa, &exam->rule->cfa) &&
 	    (finding == PROLOGUE_REACHES || by_prologue.cfa.base == exam->rule->cfa.base))
 		exam->function_start = start;
