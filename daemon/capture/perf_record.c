@@ -125,8 +125,7 @@ static void decode_user_stack(struct cursor *bytes, bool in_kernel, struct perf_
 	sample->lacks_page = record->window.size < room;
 
 	/* A system call whose stack is gone is an exec or an exit. Workers of io_uring never had one. */
-	bool is_gone = (in_kernel && registers_show_system_call(&sample->registers)) ||
-	               registers_are_cleared(&sample->registers);
+	bool is_gone = in_kernel && registers_show_system_call(&sample->registers);
 	sample->has_user_stack = record->window.size || (!is_gone && record->window.address);
 }
 

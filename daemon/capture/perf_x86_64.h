@@ -2,6 +2,7 @@
 #pragma once
 
 #include <asm/perf_regs.h>
+#include <errno.h>
 
 #include "base/arith.h"
 #include "base/cursor.h"
@@ -22,17 +23,12 @@ static inline void perf_read_registers(struct cursor *record, struct user_regist
 		registers->values[order[i]] = cursor_u64(record);
 }
 
-/* The syscall instruction leaves its return address in rcx. */
+/*
+ * The syscall instruction leaves its return address in rcx, but an exec clears that a moment before it
+ * replaces the PC. The result's register holds -ENOSYS from the call's start until it has a result.
+ */
 static inline bool registers_show_system_call(const struct user_registers *registers)
 {
-	return registers->values[REGISTER_RCX] == registers->values[REGISTER_RIP];
-}
-
-/* An exec clears the registers a moment before it replaces the PC and the stack pointer. */
-static inline bool registers_are_cleared(const struct user_registers *registers)
-{
-	for (size_t i = 0; i < REGISTER_COUNT; i++)
-		if (registers->values[i] && i != REGISTER_PC && i != REGISTER_SP)
-			return false;
-	return true;
+	return registers->values[REGISTER_RCX] == registers->values[REGISTER_RIP] ||
+	       registers->values[REGISTER_RAX] == (uint64_t)-ENOSYS;
 }
