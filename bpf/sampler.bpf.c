@@ -162,6 +162,7 @@ int take_sample(struct bpf_perf_event_data *context)
 	__u64 weight = count ? weigh_tick(context, count, rate_key) : 0;
 	if (!count || !weight)
 		return 0;
+	__u64 start_ns = bpf_ktime_get_ns();
 	count->taken++;
 	struct draft *draft = current_draft();
 	if (!draft) {
@@ -182,7 +183,9 @@ int take_sample(struct bpf_perf_event_data *context)
 		add_task(task, draft, ring_used_bytes, &first);
 
 	/* At a new executable the daemon is woken to open the files while the process lives. */
-	if (!send_draft(first.executable || ring_used_bytes + draft->size >= settings.wake_bytes)) {
+	bool is_sent = send_draft(first.executable || ring_used_bytes + draft->size >= settings.wake_bytes);
+	count->busy_ns += bpf_ktime_get_ns() - start_ns;
+	if (!is_sent) {
 		count->dropped_ring_full++;
 		return 0;
 	}

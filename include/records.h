@@ -58,6 +58,7 @@ struct sampler_counts {
 	__u64 dropped_ring_full;
 	__u64 dropped_otherwise;
 	__u64 shortened;
+	__u64 busy_ns;    /* spent on the samples taken */
 	__u64 elapsed_ns; /* of the processes that have no rate of their own */
 };
 

@@ -206,6 +206,7 @@ void bpf_sampler_add_counts(const struct bpf_sampler *sampler, struct capture_co
 		counts->dropped_ring_full += sampler->counts[cpu].dropped_ring_full;
 		counts->dropped_in_kernel += sampler->counts[cpu].dropped_otherwise;
 		counts->shortened += sampler->counts[cpu].shortened;
+		counts->kernel_ns += sampler->counts[cpu].busy_ns;
 	}
 }
 

@@ -135,6 +135,7 @@ struct capture_counts {
 	uint64_t dropped_in_kernel; /* for any other reason */
 	uint64_t shortened;         /* delivered with less of the stack, to stay within the budget */
 	uint64_t events_lost;
+	uint64_t kernel_ns; /* that the BPF sampler has spent on the samples taken */
 };
 
 struct capture;

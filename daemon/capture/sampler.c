@@ -1,6 +1,7 @@
 #include "capture/sampler.h"
 
 #include <dirent.h>
+#include <linux/capability.h>
 
 #include "base/arith.h"
 #include "base/clock.h"
@@ -215,6 +216,12 @@ static int explain_refusal(const struct attempt *attempt, int code, struct error
 {
 	long long paranoid = host_kernel_setting("perf_event_paranoid", 2);
 
+	if (paranoid > 2 && host_has_capability(CAP_PERFMON))
+		return error_set(
+			err, code,
+			"kernel.perf_event_paranoid is %lld, at which CAP_PERFMON is not enough; grant "
+			"CAP_SYS_ADMIN, or have it set to 2",
+			paranoid);
 	if (!attempt->options->scope.pid_count)
 		return error_set(
 			err, code,
