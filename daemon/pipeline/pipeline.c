@@ -43,6 +43,7 @@ struct pipeline {
 	struct held held;
 	struct sample_counts counts;
 	int64_t next_read_ns, next_close_ns, next_sweep_ns;
+	int64_t retry_allowed_ns, retry_due_ns;
 };
 
 /* Copied stacks may hold secrets, which must not end up in a core dump. Files and CPUs each cost descriptors.
@@ -218,6 +219,18 @@ static void sweep(struct pipeline *pipeline, int64_t now_ns)
 	pipeline->next_sweep_ns = now_ns + SWEEP_PERIOD_NS / 2;
 }
 
+/* A pass unwinds every waiting sample again. However many answers come, that takes half of our time at most.
+ */
+static void retry_waiting(struct pipeline *pipeline)
+{
+	int64_t start_ns = monotonic_ns();
+
+	collector_retry(pipeline->collector, start_ns - SAMPLE_WAIT_NS);
+	int64_t end_ns = monotonic_ns();
+	pipeline->retry_allowed_ns = end_ns + (end_ns - start_ns);
+	pipeline->retry_due_ns = NO_DEADLINE;
+}
+
 /* Does all that can be done without waiting. */
 static void step(struct pipeline *pipeline, bool capture_is_ready)
 {
@@ -239,7 +252,9 @@ static void step(struct pipeline *pipeline, bool capture_is_ready)
 
 	bool sweeps = reads && now_ns >= pipeline->next_sweep_ns;
 	if (answered || sweeps)
-		collector_retry(collector, now_ns - SAMPLE_WAIT_NS);
+		pipeline->retry_due_ns = pipeline->retry_allowed_ns;
+	if (now_ns >= pipeline->retry_due_ns)
+		retry_waiting(pipeline);
 	names_exchange(collector->names, collector->modules);
 	seal_ready(pipeline, now_ns);
 	module_table_send_wants(collector->modules);
@@ -259,7 +274,8 @@ static int wait_and_step(struct pipeline *pipeline, const int *fds, size_t fd_co
 		                                                : -1,
 		                    POLLIN },
 	};
-	int64_t due_ns = min(pipeline->next_read_ns, pipeline->next_close_ns);
+	int64_t timer_ns = min(pipeline->next_read_ns, pipeline->next_close_ns);
+	int64_t due_ns = min(timer_ns, pipeline->retry_due_ns);
 
 	assert(fd_count <= PIPELINE_MAX_FDS);
 	for (size_t i = 0; i < fd_count; i++)

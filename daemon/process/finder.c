@@ -19,7 +19,8 @@
 enum {
 	MAX_VDSO_BYTES = 256 * 1024,
 	MAX_DESCRIPTORS_TRIED = 4096,
-	OVERLAY_INODE_BITS = 48, /* above these, overlayfs may put the number of the layer */
+	MAX_NEIGHBOURS_TRIED = 8, /* one may be in a chroot, or on its way out */
+	OVERLAY_INODE_BITS = 48,  /* above these, overlayfs may put the number of the layer */
 };
 #define BCACHEFS_MAGIC 0xca451a4e
 
@@ -178,11 +179,14 @@ static bool try_any_neighbour(struct search *search)
 	scoped(closedir) DIR *listing = open_listing(AT_FDCWD, "/proc");
 	const struct dirent *entry;
 
-	while (listing && (entry = readdir(listing))) {
+	for (int tried = 0; listing && tried < MAX_NEIGHBOURS_TRIED && (entry = readdir(listing));) {
 		scoped(close) int neighbour_fd = procfs_open(strtoul(entry->d_name, NULL, 10));
 
-		if (neighbour_fd >= 0 && shares_mounts(search, neighbour_fd))
-			return try_root_of(search, neighbour_fd);
+		if (neighbour_fd < 0 || !shares_mounts(search, neighbour_fd))
+			continue;
+		if (try_root_of(search, neighbour_fd))
+			return true;
+		tried++;
 	}
 	return false;
 }
@@ -235,7 +239,8 @@ int find_mapped_file(const struct file_locator *locator, const char *path, int l
 	scoped(close) int process_fd = procfs_open(locator->tid);
 	struct search search = { locator, path, { -1, -1 }, process_fd, -ENOENT };
 
-	if (process_fd >= 0)
+	/* The process may have entered a container since its sample. */
+	if (process_fd >= 0 && shares_mounts(&search, process_fd))
 		search.found.root_fd = open_root(process_fd);
 	if (try_everything(&search, last_root_fd)) {
 		*ret = search.found;

@@ -24,6 +24,7 @@ struct binding {
 	int64_t checked_ns;           /* mappings made before this need no new look at the file */
 	int64_t changed_ns;           /* samples from before this saw other contents */
 	int64_t retry_ns, backoff_ns; /* after a failure */
+	bool has_hung;
 	int64_t used_ns;
 	bool busy, hung, not_elf;
 };
@@ -267,7 +268,10 @@ static void note_failed_binding(struct binding *binding, const struct purpose *p
                                 const struct file_job *job)
 {
 	binding->backoff_ns = min(max(binding->backoff_ns * 2, FIRST_RETRY_NS), LAST_RETRY_NS);
-	binding->retry_ns = monotonic_ns() + (job ? binding->backoff_ns : HUNG_RETRY_NS);
+	/* A cold network file system is often quick the second time. */
+	binding->retry_ns =
+		monotonic_ns() + (job || !binding->has_hung ? binding->backoff_ns : HUNG_RETRY_NS);
+	binding->has_hung |= !job;
 	binding->not_elf = job && job->result == -ENOEXEC;
 
 	/* A file that has vanished is taken to be what it was when last seen; one that has changed is not. */
