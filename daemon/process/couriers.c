@@ -89,6 +89,8 @@ static void equip(const struct couriers *couriers, struct file_job *job, const s
 	if (purpose->module) {
 		job->is_known = true;
 		job->stamp = purpose->module->stamp;
+		snprintf(job->build_id, sizeof(job->build_id), "%s",
+		         object_build_id(purpose->module->object));
 		job->base = purpose->module->base;
 		job->found.fd = purpose->binding ? -1 : duplicate(purpose->module->fd);
 	}

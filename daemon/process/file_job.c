@@ -79,6 +79,23 @@ static int check_unchanged(struct file_job *job)
 	return error_set(&job->error, -ESTALE, "it changed while it was being read");
 }
 
+/* Reproducible builds all have one time, so a stamp alone does not tell two of them apart. */
+static bool has_known_contents(const struct file_job *job)
+{
+	if (!job->is_known || !file_stamp_equal(job->found.stamp, job->stamp))
+		return false;
+	if (!job->may_load || !job->build_id[0] || !job->stamp.device)
+		return true;
+
+	struct file_source file = file_source_of(job->found.fd, job->base, job->stamp.size - job->base);
+	scoped_value(elf_headers_done) struct elf_headers headers = { 0 };
+	char build_id[sizeof(job->build_id)] = "";
+
+	if (elf_headers_read(&headers, &file.source, NULL) == 0)
+		elf_headers_build_id(&headers, &file.source, build_id);
+	return strcmp(build_id, job->build_id) == 0;
+}
+
 static int work(struct file_job *job)
 {
 	int r = 0;
@@ -87,7 +104,7 @@ static int work(struct file_job *job)
 		job->found.stamp = job->stamp;
 	else
 		r = find_mapped_file(&job->locator, job->path, job->last_root_fd, &job->found, &job->error);
-	if (r == 0 && !(job->is_known && file_stamp_equal(job->found.stamp, job->stamp)))
+	if (r == 0 && !has_known_contents(job))
 		r = job->may_load ? load(job)
 		                  : error_set(&job->error, -ESTALE, "it changed while it was mapped");
 	for (size_t i = 0; r == 0 && i < job->wanted.count; i++)

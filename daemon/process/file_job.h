@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/workers.h"
+#include "object/elf_headers.h"
 #include "process/module.h"
 
 struct file_job {
@@ -10,9 +11,10 @@ struct file_job {
 	struct file_locator locator;
 	char *path;
 	int last_root_fd;
-	bool is_known; /* contents with `stamp` and `base` are loaded already */
+	bool is_known; /* contents with `stamp`, `build_id` and `base` are loaded already */
 	bool may_load; /* if they are others, load those; else fail with -ESTALE */
 	struct file_stamp stamp;
+	char build_id[2 * MAX_BUILD_ID_BYTES + 1];
 	struct block_indexes wanted;
 	struct memory_comparison {
 		uint64_t runtime_address, file_offset, size; /* no comparison if the size is 0 */

@@ -241,7 +241,9 @@ static void supply(struct module_table *table, struct module *module, struct fil
 /* The module for a job that has loaded a file: one that has these contents already, or a new one. */
 static struct module *adopt_loaded(struct module_table *table, struct file_job *job, struct mapped_file *file)
 {
+	const char *build_id = object_build_id(job->object);
 	uint64_t parts[] = { hash_bytes(&job->found.stamp, sizeof(job->found.stamp)), job->base,
+		             hash_bytes(build_id, strlen(build_id)),
 		             hash_bytes(file->path, strlen(file->path)) };
 	uint64_t key = hash_bytes(parts, sizeof(parts));
 	struct module *module;

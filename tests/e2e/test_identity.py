@@ -135,6 +135,18 @@ def test_one_inode_overwritten_between_runs(program, record):
         assert count(profile, name, lambda sample, thread=thread: sample.labels["thread"] != thread) == 0
 
 
+def test_builds_with_one_size_and_time_in_one_inode(program, record, tmp_path):
+    for name in "alpha", "omega":
+        os.utime(shutil.copy(program(name, "-g"), tmp_path), (1, 1))
+    assert (tmp_path / "alpha").stat().st_size == (tmp_path / "omega").stat().st_size
+    run_as = "cp -p {0} same; ./same name {1} burn 300; ".format
+    profile = record("sh", "-c", run_as("alpha", "first") + run_as("omega", "second"))
+
+    for name, thread in ("alpha", "first"), ("omega", "second"):
+        assert count(profile, name) > 60
+        assert count(profile, name, lambda sample, thread=thread: sample.labels["thread"] != thread) == 0
+
+
 def test_libraries_that_take_turns_at_one_address(program, library, record):
     turn = ["name", "first", "load", library("alpha"), "call", 10]
     turn += ["name", "second", "load", library("omega"), "call", 10]
