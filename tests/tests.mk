@@ -43,6 +43,18 @@ test-guest:
 	@$(MAKE) --no-print-directory -j$(JOBS) all
 	@$(PYTEST) tests/guest $(ARGS)
 
+# Both take etcd, helm and Kubernetes' programs from KUBERNETES_TOOLS or PATH; see docs/kubernetes.md.
+.PHONY: test-kubernetes test-cluster
+test-kubernetes:
+	@packaging/install-packages build test kubernetes
+	@$(MAKE) --no-print-directory -j$(JOBS) all $(BUILD)/tests/tools/describe_cgroups
+	@$(PYTEST) tests/kubernetes $(ARGS)
+
+test-cluster:
+	@packaging/install-packages build test kubernetes guest debian-guest
+	@$(MAKE) --no-print-directory image
+	@$(PYTEST) tests/cluster $(ARGS)
+
 test-browser:
 	@packaging/install-packages build test browser
 	@$(MAKE) --no-print-directory -j$(JOBS) test-programs

@@ -117,7 +117,7 @@ class Guest:
 
 
 @contextlib.contextmanager
-def boot(packages, files, work, memory="1G", cpus=2):
+def boot(packages, files, work, memory="1G", cpus=2, nic="none"):
     """Yields a Guest that has these Debian packages installed, and a copy of the folder `files` as /mnt."""
     kernel, work = Kernel(), Path(work)
     disk = root_disk(kernel, packages)
@@ -125,7 +125,7 @@ def boot(packages, files, work, memory="1G", cpus=2):
     port, guests_port = socket.socketpair()
     command = (
         *("qemu-system-x86_64", "-accel", "tcg", "-cpu", "max", "-smp", cpus, "-m", memory),
-        *("-nodefaults", "-nic", "none", "-display", "none", "-no-reboot", "-serial", f"file:{work}/console"),
+        *("-nodefaults", "-nic", nic, "-display", "none", "-no-reboot", "-serial", f"file:{work}/console"),
         *("-chardev", f"socket,id=control,fd={guests_port.fileno()}", "-serial", "chardev:control"),
         # The cloud kernel has NVMe and ext4 built in, so it needs no initramfs.
         *("-device", "nvme,serial=guest"),

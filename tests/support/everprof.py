@@ -45,10 +45,10 @@ def running(*command, **options):
                 os.killpg(process.pid, signal.SIGKILL)
 
 
-def wait_until(condition, timeout=30):
+def wait_until(condition, timeout=30, pause=0.02):
     """Returns the first true result of `condition`."""
     deadline = time.monotonic() + timeout
     while not (result := condition()):
         assert time.monotonic() < deadline, "the condition did not come true in time"
-        time.sleep(0.02)
+        time.sleep(pause)
     return result
