@@ -7,7 +7,8 @@
 
 #include "symbol/protocol.h"
 
-static inline noreturn void exit_for_memory(void)
+/* The attribute, unlike the keyword, is part of the type, which clang compares for libdw's handler. */
+static inline __attribute__((__noreturn__)) void exit_for_memory(void)
 {
 	_exit(CHILD_EXIT_NO_MEMORY);
 }
