@@ -11,6 +11,7 @@ import collections
 import json
 import os
 import random
+import re
 import sys
 
 from support.everprof import run
@@ -53,6 +54,17 @@ def repeats_directory(our_path, their_path):
     return prefix != their_path and our_path.startswith(prefix)
 
 
+def plain(symbol):
+    """Without a version or a clone's suffix, and alike for the variants of one C++ constructor or destructor."""
+    return re.sub(r"([CD])[12](?=[EI])", r"\1", re.split("[.@]", symbol)[0])
+
+
+def explain_name(our, their, aliases):
+    if our in aliases and plain(our) == plain(their):
+        return "another spelling of the same function's symbol"
+    return "another symbol of the same code" if {our, their.split("@")[0]} <= aliases else UNEXPLAINED
+
+
 def explain(our_frames, their_frames, aliases):
     """Returns the kinds of difference between two chains. `aliases` are the symbols around the address."""
     if len(our_frames) != len(their_frames):
@@ -62,8 +74,9 @@ def explain(our_frames, their_frames, aliases):
         if not their.name and our.name in aliases:
             kinds.add("llvm does not read a debug file's symbol table")
         elif our.name != their.name:
-            is_alias = depth == len(our_frames) and {our.name, their.name.split("@")[0]} <= aliases
-            kinds.add("another symbol of the same code" if is_alias else UNEXPLAINED)
+            kinds.add(
+                explain_name(our.name, their.name, aliases) if depth == len(our_frames) else UNEXPLAINED
+            )
         if our.file != their.file:
             if our.file and repeats_directory(our.file, their.file):
                 kinds.add("llvm repeats a relative compilation directory")
