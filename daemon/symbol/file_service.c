@@ -196,12 +196,21 @@ static struct errand *start_searches(struct file_service *service)
 	return NULL;
 }
 
+static bool lacks_names(const struct symbol_reply *reply)
+{
+	for (size_t i = 0; i < reply->answer_count; i++)
+		if (!reply->answers[i].line_count)
+			return true;
+	return false;
+}
+
 static void note_what_is_missing(struct file_service *service, struct errand *errand,
                                  const struct debug_files *files)
 {
 	char problem[sizeof(files->mismatched) + 64];
 
-	errand->reply->provisional |= files->is_unfinished;
+	/* A file that is out of reach comes back with the next process that maps it. */
+	errand->reply->provisional |= files->is_unfinished || (errand->fd < 0 && lacks_names(errand->reply));
 	if (service->downloads && files->missing.hex[0])
 		errand->reply->provisional |=
 			downloads_want(service->downloads, &files->missing, errand->asked_ns);

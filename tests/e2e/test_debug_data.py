@@ -5,11 +5,11 @@ import shutil
 import struct
 
 import pytest
+from tools import compare_symbols
 
 from support import pprof
 from support.everprof import PROGRAMS, everprof, run
 from support.symbols import build_id, by_build_id, functions, sections, split, symbolizer
-from tools import compare_symbols
 
 SOURCE = PROGRAMS / "names/inlined.c"
 
@@ -153,7 +153,7 @@ def test_split_dwarf_falls_back_to_symbols(build):
 
 
 def test_dropped_code_lends_no_lines(tmp_path):
-    """The linker leaves the lines of a function that it drops at address 0, from where they overlap others."""
+    """The linker leaves the lines of a dropped function at address 0, from where they overlap others."""
     body = "x = x * 3 + 1;\n" * 2000
     (tmp_path / "unused.c").write_text(
         f'volatile int x;\nvoid unused(void) {{\n{body}}}\n#include "{SOURCE}"\n'

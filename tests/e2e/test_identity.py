@@ -126,8 +126,12 @@ def test_a_program_that_deletes_itself(program, record, tmp_path):
 
 
 def test_one_inode_overwritten_between_runs(program, record):
-    run_as = "cp -p {0} same; ./same name {1} burn 30; ".format
-    script = (run_as(program("alpha"), "first") + run_as(program("omega"), "second")) * 5
+    run_as = "cp -p {0} same; ./same name {1} burn {2}; ".format
+    # On a busy machine, the short runs can be overwritten before they are named.
+    script = "".join(
+        run_as(program("alpha"), "first", ms) + run_as(program("omega"), "second", ms)
+        for ms in (200, 30, 30, 30, 30)
+    )
     profile = record("sh", "-c", script)
 
     for name, thread in ("alpha", "first"), ("omega", "second"):

@@ -117,6 +117,14 @@ def test_overwritten_file_is_not_read(program, sign):
         assert session.names(f"{sign}{program}", [functions(program)["outer"].start]) == [None]
 
 
+def test_file_that_was_out_of_reach_is_worth_asking_about_again(program):
+    address = [functions(program)["outer"].start]
+    with symbolizer() as session:
+        assert session.ask(f"-{program}", address)["provisional"]
+        assert detail(session, program) == "lines"
+        assert not session.ask(f"-{program}", address)["provisional"]
+
+
 @pytest.mark.skipif(not os.path.exists("/dev/fuse"), reason="this kernel has no FUSE")
 def test_debug_file_that_never_opens(program, tmp_path):
     (tmp_path / "mount").mkdir()

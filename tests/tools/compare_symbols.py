@@ -55,7 +55,7 @@ def repeats_directory(our_path, their_path):
 
 
 def plain(symbol):
-    """Without a version or a clone's suffix, and alike for the variants of one C++ constructor or destructor."""
+    """Without a version or a clone's suffix, and alike for the variants of a constructor or destructor."""
     return re.sub(r"([CD])[12](?=[EI])", r"\1", re.split("[.@]", symbol)[0])
 
 
@@ -90,7 +90,7 @@ def explain(our_frames, their_frames, aliases):
 
 
 def compare(file, count, symbols_file=None, options=("--symbol-memory=2G",)):
-    """Returns how often each outcome occurred, the differences without an explanation, and the inlined share."""
+    """Returns the count of each outcome, the differences without an explanation, and the inlined share."""
     aliases = collections.defaultdict(set)
     for name, extent in functions(symbols_file or file).items():
         aliases[extent].add(name.split("@")[0])
