@@ -59,13 +59,14 @@ struct sampler_counts {
 	__u64 dropped_ring_full;
 	__u64 dropped_otherwise;
 	__u64 shortened;
+	__u64 busy_ns;    /* spent on the samples taken */
 	__u64 elapsed_ns; /* of the processes that have no rate of their own */
 };
 
 enum sample_flag {
 	SAMPLE_HAS_USER_STACK = 1 << 0,
 	SAMPLE_IS_32_BIT = 1 << 1,
-	SAMPLE_IN_SYSTEM_CALL = 1 << 2,
+	SAMPLE_LACKS_PAGE = 1 << 2,
 	SAMPLE_HAS_STARTUP = 1 << 3,
 	SAMPLE_HAS_WHOLE_ENVIRONMENT = 1 << 4,
 };
@@ -75,6 +76,7 @@ struct sample_record {
 	__u64 time_ns;
 	__u64 weight;
 	__u64 rate_key;
+	__u64 source_types, details[3]; /* zeros in a sample of the perf event */
 	__u64 start_time_ns;
 	__u64 exec_count;
 	__u64 start_code, end_code, start_stack;

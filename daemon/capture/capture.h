@@ -52,13 +52,16 @@ struct sample {
 	/* Without a user stack (kernel threads, exec, exit) the exec count and what follows mean nothing. */
 	bool has_user_stack;
 	bool is_32_bit;
-	bool in_system_call;
+	bool lacks_page; /* what is missing of the stack could not be read; no limit was reached */
 	struct user_registers registers;
 	const struct memory_window *windows; /* the first is at the stack pointer */
 	size_t window_count;
 	const struct go_thread *go_thread; /* NULL unless it is a thread of a Go program */
-	struct memory_window managed;      /* empty, or as SECTION_MANAGED */
-	const struct startup *startup;     /* with a program's first sample, if asked for; else NULL */
+	unsigned source_types; /* 0 for the sampler's own event; else the profile types that it was taken for
+	                        */
+	uint64_t details[3];   /* what it means to the source of those types */
+	struct memory_window managed;  /* empty, or as SECTION_MANAGED */
+	const struct startup *startup; /* with a program's first sample, if asked for; else NULL */
 };
 
 /* The kernel's name for a mapped file. The device is as makedev() gives it. */
@@ -137,6 +140,7 @@ struct capture_counts {
 	uint64_t dropped_in_kernel; /* for any other reason */
 	uint64_t shortened;         /* delivered with less of the stack, to stay within the budget */
 	uint64_t events_lost;
+	uint64_t kernel_ns; /* that the BPF sampler has spent on the samples taken */
 };
 
 struct capture;

@@ -16,16 +16,22 @@ enum {
 #define KERNEL_START UINT64_C(0xff00000000000000)
 #define KERNEL_SIZE (UINT64_MAX - KERNEL_START)
 
+static const char *const state_names[] = { [THREAD_RUNNING] = "running",
+	                                   [THREAD_RUNNABLE] = "runnable",
+	                                   [THREAD_SLEEPING] = "sleeping",
+	                                   [THREAD_DISK] = "disk" };
+
 void builder_init(struct builder *builder, struct profile *profile, const struct interval *interval,
-                  const struct capture_measure *measure)
+                  const struct type_description *type, int64_t period)
 {
 	*builder = (struct builder){ interval, profile };
 	profile->time_ns = interval->start_ns + interval->wall_offset_ns;
 	profile->duration_ns = interval->end_ns - interval->start_ns;
-	profile_add_type(profile, "samples", "count");
-	profile_add_type(profile, measure->type, measure->unit);
-	profile->period_type = profile->types[1];
-	profile->period = (int64_t)measure->period;
+	for (size_t i = 0; type->values[i][0]; i++)
+		profile_add_type(profile, type->values[i][0], type->values[i][1]);
+	profile->period_type = (struct value_type){ profile_add_string(profile, type->period[0]),
+		                                    profile_add_string(profile, type->period[1]) };
+	profile->period = period;
 }
 
 void builder_done(struct builder *builder)
@@ -219,6 +225,7 @@ static uint32_t labels_of(struct builder *builder, const struct member *member, 
 	add_label(builder, "tid", (struct profile_label){ .number = key->tid });
 	add_text_label(builder, "comm", key->comm);
 	add_text_label(builder, "thread", key->thread_name);
+	add_text_label(builder, "state", state_names[key->state]);
 	if (key->time_ns)
 		add_label(builder, "timestamp",
 		          (struct profile_label){
@@ -238,5 +245,5 @@ void builder_add(struct builder *builder, size_t index)
 	struct profile_sample sample = { stack_of(builder, member, key->stack),
 		                         labels_of(builder, member, key) };
 
-	profile_add_sample(builder->profile, sample, (int64_t[]){ tally->count, tally->weight });
+	profile_add_sample(builder->profile, sample, tally->values);
 }

@@ -16,7 +16,7 @@ struct builder {
 
 /* Writes the profile's header. As in the profile, a failure is sticky: ask profile_check() at the end. */
 void builder_init(struct builder *builder, struct profile *profile, const struct interval *interval,
-                  const struct capture_measure *measure);
+                  const struct type_description *type, int64_t period);
 void builder_done(struct builder *builder);
 
 /* Makes the member's executable the main mapping, if it is known. */

@@ -1,8 +1,6 @@
 #include "pipeline/collector.h"
 
-#include <limits.h>
-
-#include "base/arith.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "label/go_labels.h"
@@ -75,7 +73,7 @@ static void unwind(struct collector *collector, const struct placed_sample *plac
 	struct unwind_input input = {
 		.registers = sample->registers,
 		.is_32_bit = sample->is_32_bit,
-		.in_system_call = sample->in_system_call,
+		.lacks_page = sample->lacks_page,
 		.initial_sp = sample->fingerprint.start_stack,
 		.windows = sample->windows,
 		.window_count = sample->window_count,
@@ -106,70 +104,6 @@ static bool try_unwinding(struct collector *collector, struct placed_sample *pla
 	return result->end != UNWIND_PENDING || !may_wait;
 }
 
-static struct frame *user_frame(struct collector *collector, const struct unwind_frame *frame)
-{
-	const struct mapping *mapping = frame->owner;
-	char text[NAME_MAX + 3];
-
-	if (frame->named)
-		return frame->named;
-	if (frame->kind == CODE_OBJECT)
-		return names_native_frame(collector->names, mapping->module,
-		                          frame->runtime_address - mapping->bias, frame->function_start);
-	if (frame->kind == CODE_GENERATED)
-		return names_placeholder(collector->names, FRAME_JIT, "[generated code]");
-	if (!mapping || !mapping->file)
-		return names_placeholder(collector->names, FRAME_MARKER, "[unknown]");
-	snprintf(text, sizeof(text), mapping->file->path[0] == '[' ? "%s" : "[%s]",
-	         path_base_name(mapping->file->path));
-	return names_placeholder(collector->names, FRAME_MARKER, text);
-}
-
-static struct frame *truncation_marker(struct collector *collector, enum unwind_end end)
-{
-	char text[128];
-
-	snprintf(text, sizeof(text), PROFILE_TRUNCATED_PREFIX "%s]", unwind_end_text(end));
-	return names_placeholder(collector->names, FRAME_MARKER, text);
-}
-
-struct stack_builder {
-	struct member *member;
-	struct frame **frames;
-	size_t count;
-	bool failed;
-};
-
-static void push_frame(struct stack_builder *stack, struct frame *frame, uint64_t bias)
-{
-	if (!frame || member_use_frame(stack->member, frame, bias) < 0)
-		stack->failed = true;
-	else
-		stack->frames[stack->count++] = frame;
-}
-
-static void build_stack(struct collector *collector, const struct sample *sample, struct stack_builder *stack)
-{
-	const struct unwind_result *result = &collector->unwound;
-
-	for (size_t i = 0; i < min(sample->kernel_frame_count, (size_t)MAX_KERNEL_FRAMES); i++)
-		push_frame(stack, names_kernel_frame(collector->names, sample->kernel_frames[i] - (i > 0)),
-		           0);
-	for (const struct unwind_frame *frame = result->frames; frame < result->frames + result->count;
-	     frame++) {
-		const struct mapping *mapping = frame->owner;
-
-		push_frame(stack, user_frame(collector, frame), mapping ? mapping->bias : 0);
-	}
-	if (!result->count && (sample->has_user_stack || !stack->count))
-		push_frame(stack,
-		           names_placeholder(collector->names, FRAME_MARKER,
-		                             sample->has_user_stack ? "[unknown]" : "[kernel]"),
-		           0);
-	if (result->end != UNWIND_WHOLE)
-		push_frame(stack, truncation_marker(collector, result->end), 0);
-}
-
 /* Returns 0 if there are none, or no memory for them. */
 static uint32_t keep_go_labels(struct collector *collector, const struct placed_sample *placed)
 {
@@ -186,24 +120,54 @@ static uint32_t keep_go_labels(struct collector *collector, const struct placed_
 	return labels.left ? intern_add(&placed->interval->go_labels, labels.next, labels.left) : 0;
 }
 
+static int add_stack(struct collector *collector, struct interval *interval, struct sample_key key,
+                     const struct placed_frame *frames, size_t count, const struct tally *tally)
+{
+	struct member *member = interval->members.items[key.member];
+
+	for (size_t i = 0; i < count; i++) {
+		if (member_use_frame(member, frames[i].frame, frames[i].bias) < 0)
+			return -ENOMEM;
+		collector->frames[i] = frames[i].frame;
+	}
+	return interval_add(interval, key, collector->frames, count, tally);
+}
+
+static void hand_to_source(struct collector *collector, const struct placed_sample *placed,
+                           struct sample_key key, size_t frame_count)
+{
+	const struct collector_listener *listener = &collector->options.listener;
+	scoped(kept_stack_unref) struct kept_stack *stack =
+		frame_count ? kept_stack_new(placed->member->process, placed->sample->cgroup_id, key,
+	                                     collector->placed, frame_count)
+			    : NULL;
+
+	if (stack)
+		listener->on_stack(listener->context, placed->sample, stack, placed->interval);
+	else
+		collector_count_loss(collector, &collector->dropped_no_memory, 1);
+}
+
 /* Adds the sample with the stack that was just unwound. */
 static void add_sample(struct collector *collector, const struct placed_sample *placed)
 {
 	const struct sample *sample = placed->sample;
-	struct stack_builder stack = { placed->member, collector->frames };
+	size_t count = frames_of_sample(collector->names, sample, &collector->unwound, collector->placed);
 	struct sample_key key = {
 		.time_ns = collector->options.timeline ? sample->time_ns : 0,
 		.member = placed->member->index,
 		.tid = sample->tid,
 		.end = collector->unwound.end,
-		.go_labels = keep_go_labels(collector, placed),
+		.go_labels = sample->source_types ? 0 : keep_go_labels(collector, placed),
+		.type = PROFILE_CPU,
 	};
 
 	memcpy(key.comm, sample->comm, strnlen(sample->comm, COMM_BYTES - 1));
 	memcpy(key.thread_name, sample->thread_name, strnlen(sample->thread_name, COMM_BYTES - 1));
-	build_stack(collector, sample, &stack);
-	if (stack.failed ||
-	    interval_add(placed->interval, key, stack.frames, stack.count, sample->weight) < 0)
+	if (sample->source_types)
+		hand_to_source(collector, placed, key, count);
+	else if (!count || add_stack(collector, placed->interval, key, collector->placed, count,
+	                             &(struct tally){ 1, { 1, (int64_t)sample->weight } }) < 0)
 		collector->dropped_no_memory++;
 }
 
@@ -248,6 +212,38 @@ bool collector_describe(struct collector *collector, struct member *member)
 	return settle_executable(collector, member) && has_details;
 }
 
+static void note_cgroup(struct collector *collector, struct member *member, uint64_t cgroup_id,
+                        int64_t time_ns)
+{
+	if (member->cgroup_id == cgroup_id)
+		return;
+
+	const char *path = cgroup_paths_get(&collector->cgroups, cgroup_id, time_ns);
+	free(member->cgroup_path);
+	member->cgroup_path = path ? strdup(path) : NULL;
+	member->cgroup_id = path ? cgroup_id : 0;
+}
+
+void collector_add(struct collector *collector, struct interval *interval, const struct kept_stack *stack,
+                   const struct reading *reading)
+{
+	struct member *member = interval_member(interval, stack->process);
+	struct sample_key key = stack->key;
+
+	collector->taken_by_sources += reading->tally.count;
+	if (member && !member->latest_sample_ns) {
+		member->latest_tid = key.tid ?: stack->process->pid;
+		member->latest_sample_ns = monotonic_ns();
+		note_cgroup(collector, member, stack->cgroup_id, member->latest_sample_ns);
+	}
+	key.member = member ? member->index : 0;
+	key.time_ns = collector->options.timeline ? reading->time_ns : 0;
+	key.type = reading->type;
+	key.state = reading->state;
+	if (!member || add_stack(collector, interval, key, stack->frames, stack->count, &reading->tally) < 0)
+		collector->dropped_no_memory += reading->tally.count;
+}
+
 static struct member *member_for(struct collector *collector, const struct sample *sample)
 {
 	struct process *process = process_table_identify(&collector->processes, sample);
@@ -259,30 +255,32 @@ static struct member *member_for(struct collector *collector, const struct sampl
 	member->latest_sample_ns = sample->time_ns;
 
 	/* On its way out, a task may already have left its cgroup. */
-	if (member->cgroup_id != sample->cgroup_id && (sample->has_user_stack || !member->cgroup_id)) {
-		const char *path = cgroup_paths_get(&collector->cgroups, sample->cgroup_id, sample->time_ns);
-
-		free(member->cgroup_path);
-		member->cgroup_path = path ? strdup(path) : NULL;
-		member->cgroup_id = path ? sample->cgroup_id : 0;
-	}
+	if (sample->has_user_stack || !member->cgroup_id)
+		note_cgroup(collector, member, sample->cgroup_id, sample->time_ns);
 	return member;
 }
 
-static void on_sample(void *context, const struct sample *sample)
+/* Describes the member now, while its process is most likely to be there. */
+static bool is_admitted(struct collector *collector, struct member *member, const struct sample *sample)
 {
-	struct collector *collector = context;
+	const struct collector_listener *listener = &collector->options.listener;
+
+	if ((!sample->has_user_stack && member->process->program->exec_comm[0]) ||
+	    !collector_describe(collector, member) || !collector->options.pacer->policy)
+		return true;
+
+	bool admits = pacer_admit(collector->options.pacer, member, sample);
+	listener->on_verdict(listener->context, sample, member->process, member->types);
+	return admits;
+}
+
+void collector_take(struct collector *collector, const struct sample *sample)
+{
 	struct member *member = member_for(collector, sample);
 
-	if (!member) {
-		collector->dropped_no_memory++;
-		return;
-	}
-
-	/* Now, while the process is most likely to be there. */
-	if ((sample->has_user_stack || !member->process->program->exec_comm[0]) &&
-	    collector_describe(collector, member) && !pacer_admit(collector->options.pacer, member, sample)) {
-		collector->dropped_by_rule++;
+	if (!member || !is_admitted(collector, member, sample)) {
+		collector->taken_by_sources += sample->source_types != 0;
+		*(member ? &collector->dropped_by_rule : &collector->dropped_no_memory) += 1;
 		return;
 	}
 
@@ -292,6 +290,11 @@ static void on_sample(void *context, const struct sample *sample)
 	     try_unwinding(collector, &placed, false)))
 		add_sample(collector, &placed);
 	process_view_done(&placed.view);
+}
+
+static void on_sample(void *context, const struct sample *sample)
+{
+	collector_take(context, sample);
 }
 
 static void on_event(void *context, const struct process_event *event)
@@ -305,6 +308,7 @@ static void on_event(void *context, const struct process_event *event)
 		names_forget_kernel(collector->names);
 	} else {
 		process_table_apply(&collector->processes, event);
+		collector->options.listener.on_event(collector->options.listener.context, event);
 	}
 }
 

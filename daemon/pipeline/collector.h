@@ -2,19 +2,27 @@
 #pragma once
 
 #include "pipeline/cgroup_paths.h"
+#include "pipeline/framing.h"
 #include "pipeline/pacer.h"
 #include "pipeline/waiting.h"
 #include "process/inspector.h"
 #include "runtime/runtimes.h"
 
-enum {
-	MAX_KERNEL_FRAMES = 128
+/* The sources of other types of profile; see sources/source.h. */
+struct collector_listener {
+	void (*on_verdict)(void *context, const struct sample *sample, struct process *process,
+	                   unsigned types);
+	void (*on_event)(void *context, const struct process_event *event);
+	void (*on_stack)(void *context, const struct sample *sample, struct kept_stack *stack,
+	                 struct interval *interval);
+	void *context;
 };
 
 struct collector_options {
 	const struct symbolizer_options *symbols;
 	uint64_t block_budget_bytes, name_budget_bytes, waiting_budget_bytes;
 	bool wants_labels, timeline;
+	struct collector_listener listener;
 	struct capture *capture;
 	struct pacer *pacer;
 	struct containers *containers; /* with wants_labels */
@@ -24,6 +32,7 @@ struct collector {
 	struct collector_options options;
 	struct interval *open; /* the caller's */
 	uint64_t dropped_no_memory, dropped_by_rule;
+	uint64_t taken_by_sources, dropped_ring_full; /* the sampler counts its own */
 
 	struct process_table processes;
 	struct cgroup_paths cgroups;
@@ -34,9 +43,10 @@ struct collector {
 	struct runtimes *runtimes;
 	struct waiting_queue waiting;
 
-	/* Scratch space for one sample. There is room for a placeholder at each end. */
+	/* Scratch space for one sample. */
 	struct unwind_result unwound;
-	struct frame *frames[MAX_KERNEL_FRAMES + UNWIND_MAX_FRAMES + 2];
+	struct placed_frame placed[MAX_STACK_FRAMES];
+	struct frame *frames[MAX_STACK_FRAMES];
 };
 
 int collector_new(const struct collector_options *options, struct collector **ret, struct error *err);
@@ -46,6 +56,27 @@ void collector_free(struct collector *collector);
 DEFINE_SCOPED(struct collector *, collector_free)
 
 struct capture_sink collector_sink(struct collector *collector);
+
+/* Unwinds a sample that did not come through the sampler. Events must have been read up to its time. */
+void collector_take(struct collector *collector, const struct sample *sample);
+
+struct reading {
+	enum profile_type type;
+	enum thread_state state;
+	int64_t time_ns; /* for a timeline; may be 0 */
+	struct tally tally;
+};
+
+/* For sources. The stack has 1 to MAX_STACK_FRAMES frames, and the tally's count is accounted as taken. */
+void collector_add(struct collector *collector, struct interval *interval, const struct kept_stack *stack,
+                   const struct reading *reading);
+
+/* For a source's samples that were lost. `reason` is one of the collector's dropped_ counts. */
+static inline void collector_count_loss(struct collector *collector, uint64_t *reason, uint64_t count)
+{
+	collector->taken_by_sources += count;
+	*reason += count;
+}
 
 /* Tries the waiting samples again. Those that have waited since before `give_up_ns` go in as they are. */
 void collector_retry(struct collector *collector, int64_t give_up_ns);

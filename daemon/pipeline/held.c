@@ -81,7 +81,7 @@ static bool settle(struct release *release, struct held_profile *profile)
 		                 "may exclude them; "
 		                 "check the API server and the agent's role");
 		counts->dropped_undecided += profile->counts.kept;
-	} else if (r == 0 && !(verdict.types & PROFILE_CPU)) {
+	} else if (r == 0 && !(verdict.types & profile->type)) {
 		counts->dropped_by_rule += profile->counts.kept;
 	} else if (r == 0 && add_to_batch(release, profile, &verdict.labels) == 0) {
 		sample_counts_keep(counts, profile->counts);

@@ -4,9 +4,11 @@
 #include "label/verdict.h"
 #include "pipeline/counts.h"
 #include "profile/batch.h"
+#include "profile/type_set.h"
 
 struct held_profile {
 	struct labelled_profile entry; /* without labels */
+	enum profile_type type;
 	struct subject subject;
 	struct kept_counts counts;
 	int64_t since_ns; /* monotonic */

@@ -85,7 +85,7 @@ uint64_t member_bias(const struct member *member, const struct name_cache *cache
 }
 
 int interval_add(struct interval *interval, struct sample_key key, struct frame *const *frames,
-                 size_t frame_count, uint64_t weight)
+                 size_t frame_count, const struct tally *tally)
 {
 	key.stack = intern_add(&interval->stacks, frames, frame_count * sizeof(*frames));
 	if (!key.stack || array_reserve(&interval->tallies, interval->tallies.count + 1) < 0)
@@ -96,9 +96,11 @@ int interval_add(struct interval *interval, struct sample_key key, struct frame 
 		return -ENOMEM;
 	if (id > interval->tallies.count)
 		interval->tallies.items[interval->tallies.count++] = (struct tally){ 0 };
-	interval->tallies.items[id - 1].count++;
-	interval->tallies.items[id - 1].weight += (int64_t)weight;
-	interval->sample_count++;
+	struct tally *sum = &interval->tallies.items[id - 1];
+	sum->count += tally->count;
+	for (size_t i = 0; i < MAX_TYPE_VALUES; i++)
+		sum->values[i] = saturating_add(sum->values[i], tally->values[i]);
+	interval->sample_count += tally->count;
 	return 0;
 }
 

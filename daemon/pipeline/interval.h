@@ -3,6 +3,7 @@
 
 #include "pipeline/names.h"
 #include "process/process.h"
+#include "profile/type_set.h"
 
 /* A member's use of one name cache. It holds references to the cache and its module. */
 struct placement {
@@ -22,10 +23,18 @@ struct member {
 	struct module *executable; /* or NULL */
 	uint64_t executable_bias;
 	bool executable_settled, details_asked;
-	uint64_t judged_key; /* for which the next two hold */
-	bool is_excluded;
+	uint64_t judged_key;   /* for which the next two hold */
+	unsigned types;        /* until a verdict is final, also the usual ones */
 	unsigned frequency_hz; /* 0 for the usual */
 	ARRAY(struct placement) placements;
+};
+
+enum thread_state {
+	THREAD_NO_STATE,
+	THREAD_RUNNING,
+	THREAD_RUNNABLE,
+	THREAD_SLEEPING,
+	THREAD_DISK,
 };
 
 /* What sets one sample apart from another. */
@@ -36,12 +45,14 @@ struct sample_key {
 	uint32_t stack;
 	uint32_t end;       /* enum unwind_end */
 	uint32_t go_labels; /* among the interval's, or 0 */
-	uint32_t zero;
+	uint16_t type;      /* enum profile_type; PROFILE_CPU for any perf event */
+	uint16_t state;     /* enum thread_state */
 	char comm[COMM_BYTES], thread_name[COMM_BYTES]; /* padded with NULs */
 };
 
 struct tally {
-	int64_t count, weight;
+	int64_t count; /* of the samples that it accounts for */
+	int64_t values[MAX_TYPE_VALUES];
 };
 
 struct interval {
@@ -49,6 +60,7 @@ struct interval {
 	int64_t wall_offset_ns;   /* wall clock less monotonic, at its end */
 	size_t waiting;           /* samples of it that await a file */
 	uint64_t sample_count;
+	int64_t periods[PROFILE_TYPE_COUNT]; /* by type_index(); 0 for the usual */
 	struct interval *next;
 
 	ARRAY(struct member *) members;
@@ -71,7 +83,7 @@ uint64_t member_bias(const struct member *member, const struct name_cache *cache
 
 /* `key.stack` is filled in here. Returns 0 or -ENOMEM. */
 int interval_add(struct interval *interval, struct sample_key key, struct frame *const *frames,
-                 size_t frame_count, uint64_t weight);
+                 size_t frame_count, const struct tally *tally);
 
 /* Whether every frame has all the name that it will get. */
 bool interval_has_names(const struct interval *interval);

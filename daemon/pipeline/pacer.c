@@ -32,15 +32,16 @@ void pacer_set_frequency(struct pacer *pacer, unsigned frequency_hz)
 }
 
 /* Until a verdict is final, it may speed a process up or slow it down, but not exclude it. */
-static void judge(const struct pacer *pacer, struct member *member)
+static void judge(struct pacer *pacer, struct member *member)
 {
 	scoped_value(subject_done) struct subject subject = { 0 };
 	scoped_value(verdict_done) struct verdict verdict = { 0 };
 	bool is_judged = subject_of_member(&subject, member, pacer->policy) == 0 &&
 	                 verdict_init(&verdict, pacer->policy, &subject) == 0;
 
-	member->is_excluded =
-		is_judged && verdict.standing == VERDICT_FINAL && !(verdict.types & PROFILE_CPU);
+	member->types = is_judged && verdict.standing == VERDICT_FINAL ? verdict.types
+	                                                               : verdict.types | pacer->policy->types;
+	pacer->asked_types |= member->types;
 	member->frequency_hz = verdict.frequency_hz;
 }
 
@@ -59,18 +60,16 @@ bool pacer_admit(struct pacer *pacer, struct member *member, const struct sample
 {
 	uint64_t case_key = (sample->rate_key + pacer->generation) | UINT64_C(1) << 63;
 
-	if (!pacer->policy)
-		return true;
 	if (member->judged_key != case_key)
 		judge(pacer, member);
 	member->judged_key = case_key;
-	if (member->is_excluded) {
+	if (!(member->types & PROFILE_CPU)) {
 		capture_set_rate(pacer->capture, sample, 0);
 	} else if (member->frequency_hz) {
 		keep_timer_up_to(pacer, member->frequency_hz, sample->time_ns);
 		capture_set_rate(pacer->capture, sample, member->frequency_hz);
 	}
-	return !member->is_excluded;
+	return member->types & (sample->source_types ?: PROFILE_CPU);
 }
 
 void pacer_sweep(struct pacer *pacer, int64_t now_ns)

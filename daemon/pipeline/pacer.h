@@ -11,13 +11,14 @@ struct pacer {
 	unsigned fastest_hz;         /* that a rule has asked for of late, or 0 */
 	int64_t fastest_until_ns;
 	uint64_t generation;
+	unsigned asked_types; /* by any verdict, since the caller last cleared it */
 };
 
 /* Call it when the rules or the pods have changed. */
 void pacer_forget(struct pacer *pacer);
 void pacer_set_frequency(struct pacer *pacer, unsigned frequency_hz);
 
-/* For a sample of a member that is fully described. Returns false if it is excluded. */
+/* With a policy, for a sample of a member that is fully described. Returns false if it is excluded. */
 bool pacer_admit(struct pacer *pacer, struct member *member, const struct sample *sample);
 
 /* Slows the timer when no rule has needed its speed for a while. */

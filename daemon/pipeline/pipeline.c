@@ -7,11 +7,14 @@
 
 #include "base/arith.h"
 #include "base/clock.h"
+#include "base/log.h"
 #include "pipeline/collector.h"
 #include "pipeline/seal.h"
+#include "pipeline/sources/sources.h"
 
 #define SAMPLE_WAIT_NS (4 * SECOND_NS)
 #define LAST_POD_WAIT_NS (2 * SECOND_NS)
+#define FINISH_POLL_NS (20 * MILLISECOND_NS)
 #define SWEEP_PERIOD_NS SECOND_NS
 
 /* Our own descriptors come first in the poll set. */
@@ -22,7 +25,8 @@ enum {
 	FD_NAMES,
 	FD_RUNTIMES,
 	FD_CONTAINERS,
-	OWN_FDS
+	FD_SOURCES,
+	OWN_FDS = FD_SOURCES + MAX_TYPE_SOURCES
 };
 
 struct budget {
@@ -42,6 +46,8 @@ struct pipeline {
 	struct policy policy;    /* owns the containers, which only GROUP_BY_LABELS has */
 	struct pacer pacer;
 	struct held held;
+	struct type_sources sources;
+	bool is_finishing;
 	struct sample_counts counts;
 	int64_t next_read_ns, next_close_ns, next_sweep_ns;
 	int64_t retry_allowed_ns, retry_due_ns;
@@ -60,6 +66,17 @@ static void prepare_own_process(void)
 	}
 }
 
+static void choose_sources(struct pipeline *pipeline)
+{
+	const struct pipeline_options *options = &pipeline->options;
+	struct error err;
+
+	if (type_sources_choose(&pipeline->sources,
+	                        options->disabled ? 0 : options->types | pipeline->pacer.asked_types,
+	                        &err) < 0)
+		log_warning_once("%s", err.message);
+}
+
 static void apply_policy(struct pipeline *pipeline)
 {
 	const struct pipeline_options *options = &pipeline->options;
@@ -71,7 +88,10 @@ static void apply_policy(struct pipeline *pipeline)
 	pipeline->pacer.policy = &pipeline->policy;
 	pacer_set_frequency(&pipeline->pacer, options->capture.frequency_hz);
 	pacer_forget(&pipeline->pacer);
+	pipeline->pacer.asked_types =
+		options->rules && options->rules->count ? pipeline->pacer.asked_types : 0;
 	capture_switch_sampling(pipeline->capture, !options->disabled);
+	choose_sources(pipeline);
 }
 
 int pipeline_new(const struct pipeline_options *options, struct pipeline **ret, struct error *err)
@@ -83,7 +103,8 @@ int pipeline_new(const struct pipeline_options *options, struct pipeline **ret, 
 	pipeline->options = *options;
 	pipeline->options.capture.wants_labels = options->grouping == GROUP_BY_LABELS;
 	pipeline->budget = options->capture.continuous ? &continuous_budget : &on_demand_budget;
-	pipeline->options.capture.starts_paused = options->disabled;
+	pipeline->options.capture.starts_paused =
+		options->grouping == GROUP_BY_LABELS ? options->disabled : !(options->types & PROFILE_CPU);
 	prepare_own_process();
 
 	int r = 0;
@@ -98,6 +119,7 @@ int pipeline_new(const struct pipeline_options *options, struct pipeline **ret, 
 		.waiting_budget_bytes = pipeline->budget->waiting_bytes,
 		.wants_labels = pipeline->options.capture.wants_labels,
 		.timeline = options->timeline,
+		.listener = type_sources_listener(&pipeline->sources),
 		.pacer = &pipeline->pacer,
 		.containers = pipeline->policy.containers,
 	};
@@ -107,14 +129,19 @@ int pipeline_new(const struct pipeline_options *options, struct pipeline **ret, 
 		r = collector_new(&collecting, &pipeline->collector, err);
 	if (r < 0)
 		return r;
-	if (pipeline->policy.containers)
-		apply_policy(pipeline);
 
 	int64_t now_ns = monotonic_ns();
 	pipeline->collector->open = interval_new(now_ns);
 	if (!pipeline->collector->open)
 		return error_no_memory(err);
 	pipeline->next_close_ns = now_ns + options->interval_ns;
+	pipeline->sources.pattern = (struct type_source){ .options = &pipeline->options,
+		                                          .collector = pipeline->collector,
+		                                          .capture = pipeline->capture };
+	if (pipeline->policy.containers)
+		apply_policy(pipeline);
+	else if ((r = type_sources_choose(&pipeline->sources, options->types, err)) < 0)
+		return r;
 	*ret = take(pipeline);
 	return 0;
 }
@@ -123,12 +150,13 @@ void pipeline_free(struct pipeline *pipeline)
 {
 	if (!pipeline)
 		return;
-	if (pipeline->capture)
-		capture_free(pipeline->capture);
+	type_sources_done(&pipeline->sources);
 	if (pipeline->collector) {
 		collector_retry(pipeline->collector, NO_DEADLINE);
 		interval_free(pipeline->collector->open);
 	}
+	if (pipeline->capture)
+		capture_free(pipeline->capture);
 	for (struct interval *interval; (interval = pipeline->closed); interval_free(interval))
 		pipeline->closed = interval->next;
 	collector_free(pipeline->collector);
@@ -158,6 +186,7 @@ static void close_interval(struct pipeline *pipeline)
 
 	if (!next)
 		return;
+	type_sources_end_interval(&pipeline->sources);
 	interval->end_ns = end_ns;
 	interval->wall_offset_ns = wall_clock_ns() - monotonic_ns();
 	while (*link)
@@ -217,6 +246,9 @@ static void sweep(struct pipeline *pipeline, int64_t now_ns)
 	names_sweep(collector->names, now_ns);
 	cgroup_paths_sweep(&collector->cgroups, pipeline->capture, now_ns);
 	pacer_sweep(&pipeline->pacer, now_ns);
+	if (pipeline->pacer.asked_types & ~pipeline->sources.types && !pipeline->options.disabled &&
+	    !pipeline->is_finishing)
+		choose_sources(pipeline);
 	if (pipeline->policy.containers)
 		follow_containers(pipeline, now_ns);
 	pipeline->next_sweep_ns = now_ns + SWEEP_PERIOD_NS / 2;
@@ -235,12 +267,12 @@ static void retry_waiting(struct pipeline *pipeline)
 }
 
 /* Does all that can be done without waiting. */
-static void step(struct pipeline *pipeline, bool capture_is_ready)
+static void step(struct pipeline *pipeline, bool capture_is_ready, unsigned ready_sources)
 {
 	struct collector *collector = pipeline->collector;
 	int64_t now_ns = monotonic_ns();
 	bool answered = module_table_collect(collector->modules);
-	bool reads = inspector_gather(collector->inspector) || capture_is_ready ||
+	bool reads = inspector_gather(collector->inspector) || capture_is_ready || ready_sources ||
 	             now_ns >= pipeline->next_read_ns;
 
 	if (now_ns >= pipeline->next_close_ns) {
@@ -259,6 +291,7 @@ static void step(struct pipeline *pipeline, bool capture_is_ready)
 		pipeline->retry_due_ns = pipeline->retry_allowed_ns;
 	if (now_ns >= pipeline->retry_due_ns)
 		retry_waiting(pipeline);
+	type_sources_work(&pipeline->sources, answered ? ~0U : ready_sources, now_ns);
 	names_exchange(collector->names, collector->modules);
 	seal_ready(pipeline, now_ns);
 	module_table_send_wants(collector->modules);
@@ -280,15 +313,23 @@ static int wait_and_step(struct pipeline *pipeline, const int *fds, size_t fd_co
 		                    POLLIN },
 	};
 	int64_t timer_ns = min(pipeline->next_read_ns, pipeline->next_close_ns);
-	int64_t due_ns = min(timer_ns, pipeline->retry_due_ns);
+	int64_t work_ns = min(pipeline->retry_due_ns, type_sources_due_ns(&pipeline->sources));
+	int64_t due_ns = min(timer_ns, work_ns);
+	unsigned ready_sources = 0;
 
 	assert(fd_count <= PIPELINE_MAX_FDS);
 	for (size_t i = 0; i < fd_count; i++)
 		polled[OWN_FDS + i] = (struct pollfd){ fds[i], POLLIN };
+	for (size_t i = 0; i < MAX_TYPE_SOURCES; i++)
+		polled[FD_SOURCES + i] =
+			(struct pollfd){ pipeline->sources.running[i] ? pipeline->sources.running[i]->fd : -1,
+			                 POLLIN };
 	(void)poll(polled, OWN_FDS + fd_count, milliseconds_until(min(due_ns, deadline_ns)));
 	if (polled[FD_CONTAINERS].revents)
 		follow_containers(pipeline, monotonic_ns());
-	step(pipeline, polled[FD_CAPTURE].revents);
+	for (size_t i = 0; i < MAX_TYPE_SOURCES; i++)
+		ready_sources |= polled[FD_SOURCES + i].revents ? 1U << i : 0;
+	step(pipeline, polled[FD_CAPTURE].revents, ready_sources);
 
 	for (size_t i = 0; i < fd_count; i++)
 		if (polled[OWN_FDS + i].revents)
@@ -327,11 +368,31 @@ void pipeline_cut(struct pipeline *pipeline)
 	pipeline->next_close_ns = monotonic_ns();
 }
 
+/* What a source adds at the interval's end must know of all its samples, also those that wait. */
+static void finish_sources(struct pipeline *pipeline)
+{
+	int64_t end_ns = monotonic_ns() + pipeline->budget->name_wait_ns;
+
+	pipeline->is_finishing = true;
+	if (!(pipeline->sources.types & ~PROFILE_CPU))
+		return;
+	for (;;) {
+		bool have_finished = type_sources_finish(&pipeline->sources);
+
+		step(pipeline, true, 0);
+		if ((have_finished && !pipeline->collector->waiting.first) || monotonic_ns() > end_ns)
+			return;
+		wait_and_step(pipeline, NULL, 0, monotonic_ns() + FINISH_POLL_NS);
+	}
+}
+
 void pipeline_finish(struct pipeline *pipeline)
 {
 	capture_switch_sampling(pipeline->capture, false);
+	finish_sources(pipeline);
 	pipeline_cut(pipeline);
-	step(pipeline, true);
+	step(pipeline, true, 0);
+	type_sources_done(&pipeline->sources);
 	pipeline->next_close_ns = NO_DEADLINE;
 	while (pipeline->closed)
 		wait_and_step(pipeline, NULL, 0, NO_DEADLINE);
@@ -347,8 +408,8 @@ void pipeline_counts(const struct pipeline *pipeline, struct sample_counts *ret)
 
 	capture_counts(pipeline->capture, &captured);
 	*ret = pipeline->counts;
-	ret->taken = captured.taken;
-	ret->dropped_ring_full = captured.dropped_ring_full;
+	ret->taken = captured.taken + pipeline->collector->taken_by_sources;
+	ret->dropped_ring_full = captured.dropped_ring_full + pipeline->collector->dropped_ring_full;
 	ret->dropped_in_kernel = captured.dropped_in_kernel;
 	ret->dropped_no_memory += pipeline->collector->dropped_no_memory;
 	ret->dropped_by_rule += pipeline->collector->dropped_by_rule;

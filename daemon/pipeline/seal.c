@@ -7,6 +7,7 @@
 #include "pipeline/pacer.h"
 
 #define NO_PROFILE UINT32_MAX
+#define NOT_PLACED (UINT32_MAX - 1)
 
 /* A sample's index in the interval, and that of the profile which gets it. */
 struct assignment {
@@ -23,9 +24,9 @@ struct sealer {
 	const struct interval *interval;
 	const struct seal_context *context;
 	ARRAY(struct draft) drafts;
-	ARRAY(uint32_t) profile_of_member;
-	struct intern shared_keys;       /* the labels of shared profiles */
-	ARRAY(uint32_t) shared_profiles; /* beside those */
+	ARRAY(uint32_t) profile_of_member; /* for each of its types */
+	struct intern shared_keys;         /* the labels of shared profiles */
+	ARRAY(uint32_t) shared_profiles;   /* beside those */
 	ARRAY(struct assignment) assignments;
 	uint64_t accounted_samples;
 };
@@ -61,13 +62,13 @@ static int label_member(const struct seal_context *context, const struct member 
 	if (subject_of_member(&held->subject, member, context->policy) < 0 ||
 	    verdict_init(&verdict, context->policy, &held->subject) < 0)
 		return -ENOMEM;
-	draft->frequency_hz = verdict.frequency_hz;
+	draft->frequency_hz = held->type == PROFILE_CPU ? verdict.frequency_hz : 0;
 	if (verdict.standing != VERDICT_FINAL)
 		return 1;
 	subject_done(&held->subject);
 	held->entry.labels = verdict.labels;
 	verdict.labels = (struct labels){ 0 };
-	return (verdict.types & PROFILE_CPU) != 0;
+	return (verdict.types & held->type) != 0;
 }
 
 static bool shares_profile(const struct sealer *sealer, const struct process *process)
@@ -80,10 +81,29 @@ static bool shares_profile(const struct sealer *sealer, const struct process *pr
 	       (sealer->context->options->grouping == GROUP_BY_LABELS && came_and_went);
 }
 
+static struct type_description describe(const struct sealer *sealer, enum profile_type type)
+{
+	const struct capture_measure *measure = sealer->context->measure;
+
+	if (type != PROFILE_CPU)
+		return *type_describe(type);
+	return (struct type_description){ measure->type,
+		                          { { "samples", "count" }, { measure->type, measure->unit } },
+		                          { measure->type, measure->unit } };
+}
+
+static int64_t period_of(const struct sealer *sealer, const struct draft *draft)
+{
+	if (draft->held.type != PROFILE_CPU)
+		return sealer->interval->periods[type_index(draft->held.type)] ?: 1;
+	return draft->frequency_hz ? SECOND_NS / draft->frequency_hz
+	                           : (int64_t)sealer->context->measure->period;
+}
+
 /* Takes the draft. `process` is NULL for a shared profile. Returns its index, or -ENOMEM. */
 static int add_profile(struct sealer *sealer, struct draft *draft, const struct process *process)
 {
-	draft->held.entry.type = sealer->context->measure->type;
+	draft->held.entry.type = describe(sealer, draft->held.type).name;
 	if (process) {
 		draft->held.entry.pid = process->pid;
 		draft->held.entry.process_start_ns = process->start_wall_ns;
@@ -99,7 +119,7 @@ static int shared_profile(struct sealer *sealer, struct draft *draft)
 	scoped_value(buffer_done) struct buffer key = { 0 };
 	const struct subject *subject = &draft->held.subject;
 
-	buffer_printf(&key, "%s\n", subject->cgroup_path ?: "");
+	buffer_printf(&key, "%u %s\n", draft->held.type, subject->cgroup_path ?: "");
 	labels_encode(subject->cgroup_path ? &subject->labels : &draft->held.entry.labels, &key);
 	uint32_t id = key.failed ? 0 : intern_add(&sealer->shared_keys, key.bytes, key.size);
 	if (!id)
@@ -111,18 +131,19 @@ static int shared_profile(struct sealer *sealer, struct draft *draft)
 	return index < 0 || array_push(&sealer->shared_profiles, index) < 0 ? -ENOMEM : index;
 }
 
-static int place_member(struct sealer *sealer, const struct member *member)
+static int place_member(struct sealer *sealer, const struct member *member, enum profile_type type,
+                        uint32_t *ret_profile)
 {
-	scoped_value(draft_done) struct draft draft = { 0 };
-	bool has_samples = member->placements.count;
-	int r = has_samples ? label_member(sealer->context, member, &draft) : 0;
+	scoped_value(draft_done) struct draft draft = { .held.type = type };
+	int r = label_member(sealer->context, member, &draft);
 
+	*ret_profile = NO_PROFILE;
 	if (r <= 0)
-		return r ?: array_push(&sealer->profile_of_member, NO_PROFILE);
-
-	int index = shares_profile(sealer, member->process) ? shared_profile(sealer, &draft)
-	                                                    : add_profile(sealer, &draft, member->process);
-	return index < 0 ? index : array_push(&sealer->profile_of_member, index);
+		return r;
+	r = shares_profile(sealer, member->process) ? shared_profile(sealer, &draft)
+	                                            : add_profile(sealer, &draft, member->process);
+	*ret_profile = r;
+	return min(r, 0);
 }
 
 static int by_profile(const void *left, const void *right)
@@ -134,12 +155,15 @@ static int by_profile(const void *left, const void *right)
 
 static int assign_sample(struct sealer *sealer, size_t index)
 {
-	struct assignment assignment = {
-		sealer->profile_of_member.items[interval_key(sealer->interval, index)->member], index
-	};
+	const struct sample_key *key = interval_key(sealer->interval, index);
+	uint32_t *profile = &sealer->profile_of_member
+	                             .items[(size_t)key->member * PROFILE_TYPE_COUNT + type_index(key->type)];
 
-	if (assignment.profile != NO_PROFILE)
-		return array_push(&sealer->assignments, assignment);
+	if (*profile == NOT_PLACED &&
+	    place_member(sealer, sealer->interval->members.items[key->member], key->type, profile) < 0)
+		return -ENOMEM;
+	if (*profile != NO_PROFILE)
+		return array_push(&sealer->assignments, (struct assignment){ *profile, index });
 	sealer->context->counts->dropped_by_rule += sealer->interval->tallies.items[index].count;
 	sealer->accounted_samples += sealer->interval->tallies.items[index].count;
 	return 0;
@@ -149,11 +173,13 @@ static int assign_samples(struct sealer *sealer)
 {
 	const struct interval *interval = sealer->interval;
 
-	if (sealer->context->options->grouping == GROUP_ALL &&
-	    shared_profile(sealer, &(struct draft){ 0 }) < 0)
-		return -ENOMEM;
-	array_each(member, &interval->members)
-		if (place_member(sealer, *member) < 0)
+	const struct pipeline_options *options = sealer->context->options;
+
+	for (unsigned left = options->grouping == GROUP_ALL ? options->types : 0; left; left &= left - 1)
+		if (shared_profile(sealer, &(struct draft){ .held.type = left & -left }) < 0)
+			return -ENOMEM;
+	for (size_t i = 0; i < interval->members.count * PROFILE_TYPE_COUNT; i++)
+		if (array_push(&sealer->profile_of_member, NOT_PLACED) < 0)
 			return -ENOMEM;
 	for (size_t i = 0; sealer->profile_of_member.count && i < interval->tallies.count; i++)
 		if (assign_sample(sealer, i) < 0)
@@ -198,9 +224,8 @@ static int build_profile(const struct sealer *sealer, struct draft *draft, size_
 
 	const struct member *busiest = busiest_executable(sealer, first, past);
 	struct builder builder;
-	builder_init(&builder, profile, sealer->interval, sealer->context->measure);
-	if (draft->frequency_hz)
-		profile->period = SECOND_NS / draft->frequency_hz;
+	struct type_description type = describe(sealer, draft->held.type);
+	builder_init(&builder, profile, sealer->interval, &type, period_of(sealer, draft));
 	if (options->grouping != GROUP_BY_LABELS)
 		builder.sample_labels = options->labels;
 	if (busiest)

@@ -73,10 +73,3 @@ static inline uint32_t read_count(struct cursor *in)
 {
 	return read_at_most(in, min(in->left, (size_t)UINT32_MAX));
 }
-
-static inline int64_t sum_saturating(int64_t a, int64_t b)
-{
-	int64_t sum;
-
-	return !__builtin_add_overflow(a, b, &sum) ? sum : b > 0 ? INT64_MAX : INT64_MIN;
-}

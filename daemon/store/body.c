@@ -19,7 +19,7 @@ int64_t body_total(const struct body *body, unsigned column)
 
 	array_each(group, &body->groups)
 		for (size_t i = 0; !group->excluded && i < group->sample_count; i++)
-			total = sum_saturating(
+			total = saturating_add(
 				total, body->values.items[(group->first_sample + i) * body->width + column]);
 	return total;
 }
@@ -205,7 +205,7 @@ void body_builder_add_sample(struct body_builder *builder, uint32_t labels, uint
 
 	int64_t *sums = &builder->values.items[(sample - 1) * width];
 	for (size_t i = 0; i < width; i++)
-		sums[i] = sample > known ? values[i] : sum_saturating(sums[i], values[i]);
+		sums[i] = sample > known ? values[i] : saturating_add(sums[i], values[i]);
 }
 
 struct ordered_sample {

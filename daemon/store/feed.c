@@ -152,7 +152,7 @@ int feed_next_interval(struct feed *feed, int64_t after, struct feed_interval *r
 	scoped_value(grouping_done) struct grouping grouping = { .interval = ret };
 	struct scan scan = {
 		.reader = feed->reader,
-		.first_sequence = sum_saturating(after, 1),
+		.first_sequence = saturating_add(after, 1),
 		.visit = add_to_interval,
 		.context = &grouping,
 	};

@@ -125,7 +125,7 @@ int record_each_point(struct scan *scan, struct record *record,
 	                          &reader->plain)) < 0)
 		return unreadable(r, err);
 	for (struct cursor in = cursor_over(reader->plain.bytes, reader->plain.size); in.left;) {
-		point.time_ns = sum_saturating(point.time_ns, read_signed(&in));
+		point.time_ns = saturating_add(point.time_ns, read_signed(&in));
 		point.duration_ns = read_signed(&in);
 		for (unsigned i = 0; i < record->series->width; i++)
 			point.totals[i] = read_signed(&in);

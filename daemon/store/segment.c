@@ -86,7 +86,7 @@ static int insert_profile(struct commit *commit, const struct labelled_profile *
 
 	commit->first_start_ns = min(commit->first_start_ns, time_ns);
 	commit->last_start_ns = max(commit->last_start_ns, time_ns);
-	commit->end_ns = max(commit->end_ns, sum_saturating(time_ns, duration_ns));
+	commit->end_ns = max(commit->end_ns, saturating_add(time_ns, duration_ns));
 	segment->stored_bytes += body.size + ROW_OVERHEAD_BYTES;
 	commit->last_sequence++;
 

@@ -90,7 +90,7 @@ static int add_header(struct sum *sum, const struct body *body)
 		if (array_push(&sum->mapping_weights, 0) < 0)
 			return -ENOMEM;
 	sum->mapping_weights.items[main] =
-		sum_saturating(sum->mapping_weights.items[main], max(body_total(body, 0), INT64_C(1)));
+		saturating_add(sum->mapping_weights.items[main], max(body_total(body, 0), INT64_C(1)));
 	return translator->damaged ? -EBADMSG : 0;
 }
 
@@ -198,7 +198,7 @@ static void extend_time(const struct record_point *point, void *context)
 	struct sum *sum = context;
 
 	sum->profile->time_ns = min(sum->profile->time_ns, point->time_ns);
-	sum->end_ns = max(sum->end_ns, sum_saturating(point->time_ns, point->duration_ns));
+	sum->end_ns = max(sum->end_ns, saturating_add(point->time_ns, point->duration_ns));
 }
 
 int sum_add(struct sum *sum, struct scan *scan, struct record *record, struct error *err)

@@ -165,14 +165,14 @@ static void add_to_group(const struct tally *tally, struct totals_group *group,
 	int64_t value = point->totals[tally->column];
 
 	group->from_ns = group->profile_count++ ? min(group->from_ns, point->time_ns) : point->time_ns;
-	group->to_ns = max(group->to_ns, sum_saturating(point->time_ns, point->duration_ns));
-	group->total = sum_saturating(group->total, value);
+	group->to_ns = max(group->to_ns, saturating_add(point->time_ns, point->duration_ns));
+	group->total = saturating_add(group->total, value);
 	if (!group->steps || point->time_ns < totals->first_step_ns)
 		return;
 
 	size_t step = (point->time_ns - totals->first_step_ns) / totals->step_ns;
 	if (step < totals->step_count)
-		group->steps[step] = sum_saturating(group->steps[step], value);
+		group->steps[step] = saturating_add(group->steps[step], value);
 }
 
 static void add_point(const struct record_point *point, void *context)

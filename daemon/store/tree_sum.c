@@ -77,7 +77,7 @@ int tree_sum_add(struct tree_sum *sum, struct translator *translator, const stru
 		int64_t *sums = &sum->values.items[(memos[nodes[i]].sample - 1) * width];
 
 		for (size_t column = 0; column < width; column++)
-			sums[column] = sum_saturating(sums[column], values[i * width + column]);
+			sums[column] = saturating_add(sums[column], values[i * width + column]);
 	}
 	return r;
 }

@@ -1,6 +1,7 @@
 /* One sample type of a profile: how its values add up, how sure they are, and how they are written. */
 #pragma once
 
+#include "base/arith.h"
 #include "profile/profile.h"
 
 /* How the number of independent observations behind a value is found. */
@@ -39,14 +40,6 @@ struct tally {
 
 struct tally measure_sample(const struct measure *measure, const struct profile *profile, uint32_t sample);
 struct tally measure_total(const struct measure *measure, const struct profile *profile);
-
-/* Sums stop at the limits of int64_t. */
-static inline int64_t saturating_add(int64_t a, int64_t b)
-{
-	int64_t sum;
-
-	return __builtin_add_overflow(a, b, &sum) ? (b < 0 ? INT64_MIN : INT64_MAX) : sum;
-}
 
 static inline void tally_add(struct tally *sum, struct tally more)
 {

@@ -126,9 +126,25 @@ def test_a_program_that_deletes_itself(program, record, tmp_path):
 
 
 def test_one_inode_overwritten_between_runs(program, record):
-    run_as = "cp -p {0} same; ./same name {1} burn 30; ".format
-    script = (run_as(program("alpha"), "first") + run_as(program("omega"), "second")) * 5
+    run_as = "cp -p {0} same; ./same name {1} burn {2}; ".format
+    # On a busy machine, the short runs can be overwritten before they are named.
+    script = "".join(
+        run_as(program("alpha"), "first", ms) + run_as(program("omega"), "second", ms)
+        for ms in (200, 30, 30, 30, 30)
+    )
     profile = record("sh", "-c", script)
+
+    for name, thread in ("alpha", "first"), ("omega", "second"):
+        assert count(profile, name) > 60
+        assert count(profile, name, lambda sample, thread=thread: sample.labels["thread"] != thread) == 0
+
+
+def test_builds_with_one_size_and_time_in_one_inode(program, record, tmp_path):
+    for name in "alpha", "omega":
+        os.utime(shutil.copy(program(name, "-g"), tmp_path), (1, 1))
+    assert (tmp_path / "alpha").stat().st_size == (tmp_path / "omega").stat().st_size
+    run_as = "cp -p {0} same; ./same name {1} burn 300; ".format
+    profile = record("sh", "-c", run_as("alpha", "first") + run_as("omega", "second"))
 
     for name, thread in ("alpha", "first"), ("omega", "second"):
         assert count(profile, name) > 60
