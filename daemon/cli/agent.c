@@ -18,11 +18,6 @@ enum {
 #define LONGEST_INTERVAL_NS HOUR_NS
 #define LAST_PUSH_NS (5 * SECOND_NS)
 
-struct destinations {
-	struct destination *items;
-	size_t count, capacity;
-};
-
 struct agent_settings {
 	struct profiling_settings profiling;
 	int64_t interval_ns;
@@ -50,16 +45,6 @@ static int option_store_size(const char *value, void *field, struct error *err)
 	return r;
 }
 
-static int option_push(const char *value, void *field, struct error *err)
-{
-	struct destination destination;
-	int r = destination_parse(value, &destination, err);
-
-	if (r == 0 && array_push((struct destinations *)field, destination) < 0)
-		return error_no_memory(err);
-	return r;
-}
-
 #define FIELD(name) offsetof(struct agent_settings, name)
 
 static const struct option agent_options[] = {
@@ -70,8 +55,8 @@ static const struct option agent_options[] = {
 	  FIELD(store.max_bytes) },
 	{ "retention-time", 0, "TIME", "How long profiles are kept (7d)", option_duration,
 	  FIELD(store.max_age_ns) },
-	{ "push", 0, "KIND=URL", "Send profiles to a collector: pyroscope=URL; may repeat", option_push,
-	  FIELD(destinations) },
+	{ "push", 0, "KIND=URL", "Send profiles to pyroscope, parca, otlp or cloud-profiler; may repeat",
+	  option_push, FIELD(destinations) },
 	{ 0 },
 };
 
@@ -99,7 +84,7 @@ static void agent_done(struct agent *agent)
 	close_fd(&agent->signal_fd);
 	service_manager_done(&agent->manager);
 	targets_done(&agent->targets);
-	array_done(&agent->settings.destinations);
+	destinations_done(&agent->settings.destinations);
 	profiling_settings_done(&agent->settings.profiling);
 }
 
@@ -140,6 +125,11 @@ static void on_commit(void *context)
 	shipper_wake(((struct agent *)context)->shipper);
 }
 
+static void on_unstored(void *context, struct profile_batch *batch)
+{
+	shipper_take_unstored(((struct agent *)context)->shipper, batch);
+}
+
 static int start(struct agent *agent, struct error *err)
 {
 	struct agent_settings *settings = &agent->settings;
@@ -154,6 +144,7 @@ static int start(struct agent *agent, struct error *err)
 	agent->options.on_batch = on_batch;
 	agent->options.context = agent;
 	settings->store.committed = on_commit;
+	settings->store.unstored = on_unstored;
 	settings->store.context = agent;
 
 	/* The sampler comes first, so that a lack of privileges is named as such and leaves no store behind.
@@ -164,8 +155,7 @@ static int start(struct agent *agent, struct error *err)
 	if (r == 0)
 		r = store_writer_open(&settings->store, &agent->store, err);
 	if (r == 0)
-		r = shipper_start(settings->store.dir, settings->destinations.items,
-		                  settings->destinations.count, &agent->shipper, err);
+		r = shipper_start(settings->store.dir, &settings->destinations, &agent->shipper, err);
 	if (r == 0)
 		r = agent_server_start(agent->server, settings->store.dir, agent->store,
 		                       settings->interval_ns, err);
@@ -209,14 +199,7 @@ static void stop(struct agent *agent)
 	log_info("%" PRIu64 " samples stored in %" PRIu64 " profiles; %" PRIu64
 	         " samples could not be stored",
 	         stored.samples_stored, stored.profiles_stored, stored.samples_dropped);
-	for (size_t i = 0; i < agent->settings.destinations.count; i++) {
-		struct ship_counts shipped = shipper_counts(agent->shipper, i);
-
-		log_info("destination %zu: %" PRIu64 " profiles sent, %" PRIu64 " refused, %" PRIu64
-		         " expired, %" PRIu64 " left for the next start",
-		         i + 1, shipped.profiles_sent, shipped.profiles_refused, shipped.profiles_expired,
-		         shipped.profiles_waiting);
-	}
+	shipper_log_summary(agent->shipper);
 }
 
 int command_agent(int argc, char **argv)

@@ -1,153 +1,241 @@
 #include "ship/http.h"
 
 #include <curl/curl.h>
+#include <fcntl.h>
 
 #include "base/arith.h"
 #include "base/clock.h"
-#include "base/scope.h"
+#include "base/file.h"
 #include "base/text.h"
 
-#define CONNECT_TIMEOUT_NS (10 * SECOND_NS)
-#define REQUEST_TIMEOUT_NS (30 * SECOND_NS)
+#define DEFAULT_CONNECT_TIMEOUT_NS (10 * SECOND_NS)
+#define DEFAULT_TIMEOUT_NS (30 * SECOND_NS)
+#define MAX_WHOLE_BODY_BYTES (64 * KIB)
 
-DEFINE_SCOPED(CURLU *, curl_url_cleanup)
-DEFINE_SCOPED(char *, curl_free)
-DEFINE_SCOPED(struct http_client *, http_client_free)
+enum {
+	TLS_FILES = 3,
+	CURL_8 = 0x080000,
+};
+
+DEFINE_SCOPED(struct curl_slist *, curl_slist_free_all)
 
 struct http_client {
+	const struct destination *destination;
+	enum http_peer peer;
+	struct http_watch watch;
 	CURL *curl;
-	CURLU *url;
-	struct curl_slist *headers;
-	const _Atomic int64_t *deadline_ns;
+	struct file_stamp stamps[TLS_FILES];
 	char failure[CURL_ERROR_SIZE];
 };
 
-static int length_without_slashes(const char *text)
+struct http_client *http_client_new(const struct destination *destination, enum http_peer peer,
+                                    struct http_watch watch)
 {
-	size_t length = strlen(text);
+	struct http_client *client = malloc(sizeof(*client));
 
-	while (length && text[length - 1] == '/')
-		length--;
-	return length;
-}
-
-char *http_public_url(const char *url)
-{
-	static const CURLUPart private_parts[] = { CURLUPART_USER, CURLUPART_PASSWORD, CURLUPART_QUERY,
-		                                   CURLUPART_FRAGMENT };
-	scoped(curl_url_cleanup) CURLU *parts = curl_url();
-	scoped(curl_free) char *text = NULL;
-
-	if (!parts || (!text_after(url, "http://") && !text_after(url, "https://")) ||
-	    curl_url_set(parts, CURLUPART_URL, url, 0))
-		return NULL;
-	for (size_t i = 0; i < COUNT_OF(private_parts); i++)
-		curl_url_set(parts, private_parts[i], NULL, 0);
-	return curl_url_get(parts, CURLUPART_URL, &text, 0) ? NULL
-	                                                    : strndup(text, length_without_slashes(text));
-}
-
-static bool set_url(CURLU *url, const char *base_url, const char *path)
-{
-	scoped(curl_free) char *base_path = NULL;
-	scoped_value(buffer_done) struct buffer joined = { 0 };
-
-	if (curl_url_set(url, CURLUPART_URL, base_url, 0) || curl_url_get(url, CURLUPART_PATH, &base_path, 0))
-		return false;
-	buffer_printf(&joined, "%.*s%s", length_without_slashes(base_path), base_path,
-	              text_ends_with(base_path, path) ? "" : path);
-	return !joined.failed && !curl_url_set(url, CURLUPART_PATH, buffer_text(&joined), 0);
-}
-
-static bool add_header(struct http_client *client, const char *name, const char *value)
-{
-	char line[256];
-
-	snprintf(line, sizeof(line), "%s: %s", name, value);
-
-	struct curl_slist *longer = curl_slist_append(client->headers, line);
-	client->headers = longer ?: client->headers;
-	return longer;
-}
-
-static size_t keep_start_of_body(char *bytes, size_t size, size_t count, void *context)
-{
-	struct http_answer *answer = context;
-	size_t used = strlen(answer->text), kept = min(size * count, sizeof(answer->text) - 1 - used);
-
-	memcpy(answer->text + used, bytes, kept);
-	answer->text[used + kept] = 0;
-	return size * count;
-}
-
-/* libcurl calls it at least once a second. */
-static int is_past_deadline(void *context, curl_off_t a, curl_off_t b, curl_off_t c, curl_off_t d)
-{
-	const struct http_client *client = context;
-
-	return monotonic_ns() > *client->deadline_ns;
-}
-
-int http_client_new(const char *base_url, const char *path, const char *content_type,
-                    const _Atomic int64_t *deadline_ns, struct http_client **ret, struct error *err)
-{
-	scoped(http_client_free) struct http_client *client = calloc(1, sizeof(*client));
-
-	if (!client || !(client->curl = curl_easy_init()) || !(client->url = curl_url()) ||
-	    !set_url(client->url, base_url, path) || !add_header(client, "Content-Type", content_type) ||
-	    !add_header(client, "Expect", "") || !add_header(client, "User-Agent", "everprof"))
-		return error_no_memory(err);
-	client->deadline_ns = deadline_ns;
-
-	/* Redirects are not followed: they could name any host. */
-	CURL *curl = client->curl;
-	curl_easy_setopt(curl, CURLOPT_CURLU, client->url);
-	curl_easy_setopt(curl, CURLOPT_HTTPHEADER, client->headers);
-	curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, client->failure);
-	curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-	curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L); /* do not wait for a name lookup that hangs */
-	curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
-	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)(CONNECT_TIMEOUT_NS / MILLISECOND_NS));
-	curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)(REQUEST_TIMEOUT_NS / MILLISECOND_NS));
-	curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, keep_start_of_body);
-	curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
-	curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, is_past_deadline);
-	curl_easy_setopt(curl, CURLOPT_XFERINFODATA, client);
-	*ret = take(client);
-	return 0;
+	if (client)
+		*client = (struct http_client){ destination, peer, watch };
+	return client;
 }
 
 void http_client_free(struct http_client *client)
 {
-	if (!client)
-		return;
-	curl_easy_cleanup(client->curl);
-	curl_url_cleanup(client->url);
-	curl_slist_free_all(client->headers);
+	if (client)
+		curl_easy_cleanup(client->curl);
 	free(client);
 }
 
-void http_post(struct http_client *client, const struct buffer *body, struct http_answer *ret)
+static size_t on_header(char *line, size_t size, size_t count, void *context)
+{
+	reply_add_header(&((struct http_answer *)context)->reply, line, size * count);
+	return size * count;
+}
+
+static size_t on_body(char *bytes, size_t size, size_t count, void *context)
+{
+	struct http_answer *answer = context;
+
+	reply_add_body(&answer->reply, bytes, size * count);
+	if (answer->whole_body)
+		buffer_append(answer->whole_body, bytes,
+		              min(size * count, MAX_WHOLE_BODY_BYTES - answer->whole_body->size));
+	return size * count;
+}
+
+static int on_progress(void *context, curl_off_t a, curl_off_t b, curl_off_t c, curl_off_t d)
+{
+	const struct http_watch *watch = context;
+
+	return watch->should_abort && watch->should_abort(watch->context);
+}
+
+static bool is_collector(const struct http_client *client)
+{
+	return client->peer == HTTP_COLLECTOR || client->peer == HTTP_GRPC_COLLECTOR;
+}
+
+static void set_tls(const struct http_client *client)
+{
+	const struct destination *destination = client->destination;
+	CURL *curl = client->curl;
+
+	/* The system's folder of CAs counts beside the file, unless it is taken away. */
+	if (destination->ca_file) {
+		curl_easy_setopt(curl, CURLOPT_CAINFO, destination->ca_file);
+		curl_easy_setopt(curl, CURLOPT_PROXY_CAINFO, destination->ca_file);
+		if (is_collector(client))
+			curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+	}
+	if (destination->cert_file && is_collector(client)) {
+		curl_easy_setopt(curl, CURLOPT_SSLCERT, destination->cert_file);
+		curl_easy_setopt(curl, CURLOPT_SSLKEY, destination->key_file);
+		curl_easy_setopt(curl, CURLOPT_KEYPASSWD, ""); /* or OpenSSL would ask on the terminal */
+	}
+}
+
+static void set_proxy(const struct http_client *client)
+{
+	const char *proxy = client->peer == HTTP_PLATFORM ? "none" : client->destination->proxy_url;
+
+	curl_easy_setopt(client->curl, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+	if (!proxy)
+		return;
+	curl_easy_setopt(client->curl, CURLOPT_PROXY, text_equal(proxy, "none") ? "" : proxy);
+	curl_easy_setopt(client->curl, CURLOPT_NOPROXY, "");
+}
+
+static void set_version(const struct http_client *client)
 {
 	CURL *curl = client->curl;
-	curl_off_t retry_seconds = 0;
 
-	*ret = (struct http_answer){ 0 };
-	*client->failure = 0;
-	curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body->size);
-	curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body->bytes);
-	curl_easy_setopt(curl, CURLOPT_WRITEDATA, ret);
-
-	/* A status counts even if the rest of the answer is cut off: the collector has decided. */
-	CURLcode code = curl_easy_perform(curl);
-	curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &ret->status);
-	if (ret->status < 200) {
-		ret->status = 0;
-		snprintf(ret->text, sizeof(ret->text), "%s",
-		         *client->failure ? client->failure : curl_easy_strerror(code));
+	if (client->peer != HTTP_GRPC_COLLECTOR) {
+		curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+		return;
 	}
-	ret->text[strcspn(ret->text, "\r\n")] = 0;
+	curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE);
+	curl_easy_setopt(curl, CURLOPT_HTTPPROXYTUNNEL, 1L);
+
+	/* Before 8.0, the second request on a connection of HTTP/2 without TLS fails. */
+	if (text_after(client->destination->url, "http://") &&
+	    curl_version_info(CURLVERSION_NOW)->version_num < CURL_8)
+		curl_easy_setopt(curl, CURLOPT_FORBID_REUSE, 1L);
+}
+
+/* Redirects are not followed: they could name any host. */
+static void set_options(struct http_client *client)
+{
+	const struct destination *destination = client->destination;
+	CURL *curl = client->curl;
+
+	curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+	curl_easy_setopt(curl, CURLOPT_USERAGENT, "everprof");
+	curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, client->failure);
+	curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+	curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L); /* do not wait for a name lookup that hangs */
+	curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
+	curl_easy_setopt(
+		curl, CURLOPT_CONNECTTIMEOUT_MS,
+		(long)((destination->connect_timeout_ns ?: DEFAULT_CONNECT_TIMEOUT_NS) / MILLISECOND_NS));
+	curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS,
+	                 (long)((destination->timeout_ns ?: DEFAULT_TIMEOUT_NS) / MILLISECOND_NS));
+	curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
+	curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
+	curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+	curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
+	curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &client->watch);
+	set_tls(client);
+	set_proxy(client);
+	set_version(client);
+}
+
+/* A handle keeps connections, TLS sessions and CAs, so new TLS files take a new one. */
+static int prepare(struct http_client *client, struct error *err)
+{
+	static const char *const keys[TLS_FILES] = { "ca_file", "cert_file", "key_file" };
+	const struct destination *destination = client->destination;
+	const char *const paths[TLS_FILES] = { destination->ca_file, destination->cert_file,
+		                               destination->key_file };
+
+	for (size_t i = 0; i < TLS_FILES; i++) {
+		if (!paths[i])
+			continue;
+
+		scoped(close) int fd = open_regular_at(AT_FDCWD, paths[i]);
+		if (fd < 0)
+			return error_code(err, fd, "reading the %s %s", keys[i], paths[i]);
+		if (!file_stamp_equal(client->stamps[i], file_stamp_of(fd)))
+			curl_easy_cleanup(take(client->curl));
+		client->stamps[i] = file_stamp_of(fd);
+	}
+	if (client->curl)
+		return 0;
+	if (!(client->curl = curl_easy_init()))
+		return error_no_memory(err);
+	set_options(client);
+	return 0;
+}
+
+/* "Expect:" keeps libcurl from waiting for leave to send a large body. */
+static struct curl_slist *list_headers(const char *const *headers)
+{
+	scoped(curl_slist_free_all) struct curl_slist *list = curl_slist_append(NULL, "Expect:");
+
+	for (; list && *headers; headers++)
+		if (!curl_slist_append(list, *headers))
+			return NULL;
+	return take(list);
+}
+
+static int describe(const struct http_client *client, CURLcode code, struct error *err)
+{
+	/* A complaint about a proxy from the environment can quote its password. */
+	bool is_safe = *client->failure && !strchr(client->failure, '@');
+	const char *cause = is_safe ? client->failure : curl_easy_strerror(code);
+
+	switch (code) {
+	case CURLE_ABORTED_BY_CALLBACK:
+		return error_set(err, -ECANCELED, "the request was given up");
+	case CURLE_OPERATION_TIMEDOUT:
+		return error_set(err, -ETIMEDOUT, "%s", cause);
+	case CURLE_COULDNT_CONNECT:
+		return error_set(err, -ECONNREFUSED, "%s", cause);
+	case CURLE_PEER_FAILED_VERIFICATION:
+		return error_set(err, -EKEYREJECTED, "%s (check the URL's host and ca_file)", cause);
+	default:
+		return error_set(err, -EIO, "%s", cause);
+	}
+}
+
+int http_perform(struct http_client *client, const struct http_request *request, struct http_answer *answer,
+                 struct error *err)
+{
+	scoped(curl_slist_free_all) struct curl_slist *headers = list_headers(request->headers);
+	int r = headers ? prepare(client, err) : error_no_memory(err);
+	curl_off_t retry_seconds = 0;
+	CURL *curl = client->curl;
+
+	answer->reply = REPLY_INIT;
+	answer->retry_after_ns = 0;
+	if (r < 0)
+		return r;
+	*client->failure = 0;
+	curl_easy_setopt(curl, CURLOPT_URL, request->url);
+	curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
+	curl_easy_setopt(curl, CURLOPT_HEADERDATA, answer);
+	curl_easy_setopt(curl, CURLOPT_WRITEDATA, answer);
+	curl_easy_setopt(curl, CURLOPT_HTTPGET, 1L);
+	if (request->body) {
+		curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body->size);
+		curl_easy_setopt(curl, CURLOPT_POSTFIELDS, buffer_text(request->body));
+	}
+
+	CURLcode code = curl_easy_perform(curl);
+	curl_easy_setopt(curl, CURLOPT_HTTPHEADER, NULL);
+	curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &answer->reply.status);
+	if (answer->reply.status < 200)
+		answer->reply.status = 0;
 	curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &retry_seconds);
-	ret->retry_after_ns =
+	answer->retry_after_ns =
 		min(max(retry_seconds, (curl_off_t)0), (curl_off_t)(DAY_NS / SECOND_NS)) * SECOND_NS;
+	return code == CURLE_OK ? 0 : describe(client, code, err);
 }

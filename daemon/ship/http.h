@@ -1,24 +1,45 @@
-/* POST requests to one address, over a connection that is kept open. */
+/* HTTP requests on a destination's behalf, with its TLS files, proxy and timeouts. */
 #pragma once
 
-#include <stdatomic.h>
+#include "ship/destination.h"
 
-#include "base/buffer.h"
-
-/* Returns the URL without credentials, query or last slash, for logs, or NULL if it is not an HTTP URL. */
-char *http_public_url(const char *url);
-
-struct http_client;
-
-/* A request is given up once the monotonic clock passes `*deadline_ns`, which another thread may move. */
-int http_client_new(const char *base_url, const char *path, const char *content_type,
-                    const _Atomic int64_t *deadline_ns, struct http_client **ret, struct error *err);
-void http_client_free(struct http_client *client);
-
-struct http_answer {
-	long status; /* 0 if there was no answer */
-	int64_t retry_after_ns;
-	char text[256]; /* the first line of the body, or why there was no answer */
+/* Asked about once a second while a request is under way; true ends it. May be all zeros. */
+struct http_watch {
+	bool (*should_abort)(void *context);
+	void *context;
 };
 
-void http_post(struct http_client *client, const struct buffer *body, struct http_answer *ret);
+enum http_peer {
+	HTTP_COLLECTOR,
+	HTTP_GRPC_COLLECTOR,
+	HTTP_TOKEN_SERVICE, /* gets no client certificate, and may have a public CA beside ca_file */
+	HTTP_PLATFORM,      /* the same, and never through a proxy */
+};
+
+/* Keeps its connection open between requests, until one of the TLS files changes. */
+struct http_client;
+
+/* The destination is borrowed. Returns NULL when out of memory. */
+struct http_client *http_client_new(const struct destination *destination, enum http_peer peer,
+                                    struct http_watch watch);
+void http_client_free(struct http_client *client);
+DEFINE_SCOPED(struct http_client *, http_client_free)
+
+struct http_request {
+	const char *url;
+	const char *const *headers; /* ends with NULL */
+	const struct buffer *body;  /* NULL makes it a GET */
+};
+
+struct http_answer {
+	struct reply reply;
+	int64_t retry_after_ns;
+	struct buffer *whole_body; /* set it first, to get up to 64 KiB */
+};
+
+/*
+ * Fills in as much of the answer as came. Returns 0 if that was all of it, -ECANCELED if the watch
+ * ended it, or another error, whose message holds no secret.
+ */
+int http_perform(struct http_client *client, const struct http_request *request, struct http_answer *answer,
+                 struct error *err);

@@ -117,9 +117,6 @@ struct protocol {
 	             struct buffer *out, struct error *err);
 	void (*read)(const struct route *route, const struct reply *reply,
 	             struct outcome *outcome); /* optional */
-
-	const char *path, *content_type;
-	int (*encode)(const struct shipment *shipment, struct buffer *out, struct error *err);
 };
 
 extern const struct protocol pyroscope_protocol, parca_protocol, otlp_protocol, cloud_profiler_protocol;

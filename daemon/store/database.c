@@ -1,6 +1,7 @@
 #include "store/database.h"
 
 #include "store/directory.h"
+#include "store/memory.h"
 
 enum {
 	BUSY_TIMEOUT_MS = 10000
@@ -24,8 +25,8 @@ static const char schema[] =
 	" process_start_ns INTEGER NOT NULL, period INTEGER NOT NULL, timeline BLOB NOT NULL,"
 	" body BLOB NOT NULL);"
 	"CREATE INDEX rollups_by_segment ON rollups (segment);"
-	"CREATE TABLE positions (destination TEXT PRIMARY KEY, sequence INTEGER NOT NULL,"
-	" requests INTEGER NOT NULL);";
+	"CREATE TABLE positions (destination TEXT NOT NULL, first INTEGER NOT NULL, past INTEGER NOT NULL,"
+	" PRIMARY KEY (destination, first)) WITHOUT ROWID;";
 
 static int not_ours(const struct database *db, struct error *err)
 {
@@ -163,14 +164,20 @@ static int check_format(struct database *db, enum database_access access, struct
 int database_open(struct database *db, const char *dir, enum database_access access, struct error *err)
 {
 	scoped(free) char *path = NULL;
-	int r = directory_find_database(dir, &path, err);
+	bool in_memory = store_is_in_memory(dir);
+	int r = in_memory ? 0 : directory_find_database(dir, &path, err);
 	int flags = access == DATABASE_READ ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE;
 
 	if (r < 0)
 		return r;
 	if (!(db->dir = strdup(dir)))
 		return error_no_memory(err);
-	if (sqlite3_open_v2(path, &db->handle, flags | SQLITE_OPEN_NOFOLLOW | SQLITE_OPEN_NOMUTEX, NULL))
+	if (in_memory && access == DATABASE_CREATE)
+		flags |= SQLITE_OPEN_CREATE;
+
+	/* SQLite shares a database in memory among connections if its name starts with a slash. */
+	if (sqlite3_open_v2(path ?: "/everprof", &db->handle,
+	                    flags | SQLITE_OPEN_NOFOLLOW | SQLITE_OPEN_NOMUTEX, in_memory ? "memdb" : NULL))
 		return database_error(db, err);
 	if (access != DATABASE_READ && sqlite3_db_readonly(db->handle, "main"))
 		return error_set(err, -EACCES, "cannot write to the store %s; check its permissions", dir);

@@ -2,6 +2,12 @@
 
 #include "store/sum.h"
 
+#define MAX_SEQUENCE (INT64_MAX / FEED_SHARDS / 2)
+
+enum {
+	MAX_SAVED_SPANS = 4096
+};
+
 struct feed {
 	char *destination;
 	struct store_reader *reader;
@@ -16,6 +22,7 @@ void feed_interval_done(struct feed_interval *interval)
 		array_done(&group->sequences);
 	}
 	array_done(&interval->groups);
+	interval->first_sequence = 0;
 }
 
 void feed_close(struct feed *feed)
@@ -31,51 +38,87 @@ DEFINE_SCOPED(struct feed *, feed_close)
 
 int feed_last_sequence(struct feed *feed, int64_t *ret, struct error *err)
 {
-	*ret = 0;
-	return min(statement_run(&feed->db, database_query(&feed->db, "SELECT last_sequence FROM store"), ret,
-	                         err),
-	           0);
+	struct database *db = &feed->reader->db;
+	int64_t last = -1;
+	int r = statement_run(db, database_query(db, "SELECT last_sequence FROM store"), &last, err);
+
+	if (r < 0)
+		return r;
+	if (last < 0 || last > MAX_SEQUENCE)
+		return error_set(err, -EBADMSG, "the store %s is damaged; move it away to start a new one",
+		                 db->dir);
+	*ret = last;
+	return 0;
 }
 
-int feed_save_position(struct feed *feed, struct feed_position position, struct error *err)
+static int run_for_destination(struct feed *feed, sqlite3_stmt *statement, struct error *err)
 {
-	sqlite3_stmt *update = database_query(
-		&feed->db, "REPLACE INTO positions (sequence, requests, destination) VALUES (?, ?, ?)",
-		position.sequence, position.requests);
-
-	sqlite3_bind_text(update, 3, feed->destination, -1, SQLITE_STATIC);
-	return statement_run(&feed->db, update, NULL, err);
+	sqlite3_bind_text(statement, sqlite3_bind_parameter_count(statement), feed->destination, -1,
+	                  SQLITE_STATIC);
+	return statement_run(&feed->db, statement, NULL, err);
 }
 
-/* Returns whether there is one. */
-static int read_position(struct feed *feed, struct feed_position *ret, struct error *err)
+int feed_save(struct feed *feed, const struct spans *unsent, struct error *err)
 {
-	scoped(sqlite3_reset) sqlite3_stmt *row =
-		database_query(&feed->db, "SELECT sequence, requests FROM positions WHERE destination = ?");
+	struct database *db = &feed->db;
+	int r = database_script(db, "BEGIN IMMEDIATE", err);
 
-	sqlite3_bind_text(row, 1, feed->destination, -1, SQLITE_STATIC);
+	if (r < 0)
+		return r;
+	r = run_for_destination(feed, database_query(db, "DELETE FROM positions WHERE destination = ?"), err);
+	for (size_t i = 0; r == 0 && i < unsent->count; i++)
+		r = run_for_destination(
+			feed,
+			database_query(db,
+		                       "INSERT INTO positions (first, past, destination) VALUES (?, ?, ?)",
+		                       unsent->items[i].first, unsent->items[i].past),
+			err);
+	return database_finish(db, r, err);
+}
 
-	int r = statement_step(&feed->db, row, err);
-	if (r > 0)
-		*ret = (struct feed_position){ sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1) };
+static int read_position(struct feed *feed, struct spans *ret, struct error *err)
+{
+	scoped(sqlite3_reset) sqlite3_stmt *rows = database_query(
+		&feed->db, "SELECT first, past FROM positions WHERE destination = ?2 ORDER BY first LIMIT ?1",
+		MAX_SAVED_SPANS);
+	int r;
+
+	sqlite3_bind_text(rows, 2, feed->destination, -1, SQLITE_STATIC);
+	while ((r = statement_step(&feed->db, rows, err)) > 0)
+		if (array_push(ret, (struct span){ sqlite3_column_int64(rows, 0),
+		                                   sqlite3_column_int64(rows, 1) }) < 0)
+			return error_no_memory(err);
 	return r;
 }
 
-static int find_position(struct feed *feed, struct feed_position *ret, struct error *err)
+static bool is_position(const struct spans *unsent, int64_t end)
+{
+	int64_t past = feed_point(1);
+
+	array_each(span, unsent) {
+		if (span->first < past || span->first > end || span_is_empty(*span))
+			return false;
+		past = span->past;
+	}
+	return past == INT64_MAX;
+}
+
+static int find_position(struct feed *feed, struct spans *ret, struct error *err)
 {
 	int64_t last = 0;
 	int r = feed_last_sequence(feed, &last, err);
 
-	if (r < 0 || (r = read_position(feed, ret, err)) < 0)
+	ret->count = 0;
+	if (r < 0 || (r = read_position(feed, ret, err)) < 0 || is_position(ret, feed_point(last + 1)))
 		return r;
-	if (r > 0 && ret->sequence >= 0 && ret->sequence <= last)
-		return 0;
-	*ret = (struct feed_position){ .sequence = last };
-	r = feed_save_position(feed, *ret, err);
+	ret->count = 0;
+	if (array_push(ret, (struct span){ feed_point(last + 1), INT64_MAX }) < 0)
+		return error_no_memory(err);
+	r = feed_save(feed, ret, err);
 	return r == -ENOSPC ? 0 : r;
 }
 
-int feed_open(const char *dir, const char *destination, struct feed **ret, struct feed_position *ret_position,
+int feed_open(const char *dir, const char *destination, struct feed **ret, struct spans *ret_unsent,
               struct error *err)
 {
 	scoped(feed_close) struct feed *feed = calloc(1, sizeof(*feed));
@@ -89,7 +132,7 @@ int feed_open(const char *dir, const char *destination, struct feed **ret, struc
 	    (r = database_script(&feed->db, "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -64", err)) <
 	            0 ||
 	    (r = store_reader_open(dir, &feed->reader, err)) < 0 ||
-	    (r = find_position(feed, ret_position, err)) < 0)
+	    (r = find_position(feed, ret_unsent, err)) < 0)
 		return r;
 	*ret = take(feed);
 	return 0;
@@ -97,7 +140,6 @@ int feed_open(const char *dir, const char *destination, struct feed **ret, struc
 
 struct grouping {
 	struct feed_interval *interval;
-	int64_t id;
 	struct intern keys;
 	struct buffer key;
 };
@@ -135,34 +177,66 @@ static int add_to_interval(struct scan *scan, struct record *record, struct erro
 	struct grouping *grouping = scan->context;
 	struct feed_interval *interval = grouping->interval;
 
-	if (!interval->first_sequence) {
-		interval->first_sequence = record->sequence;
-		grouping->id = record->interval;
-	}
-	if (record->interval != grouping->id)
+	if (record->interval != interval->first_sequence)
 		return SCAN_STOP;
-	interval->last_sequence = record->sequence;
 
 	struct feed_group *group = find_group(grouping, record->series);
 	return group && array_push(&group->sequences, record->sequence) == 0 ? 0 : error_no_memory(err);
 }
 
-int feed_next_interval(struct feed *feed, int64_t after, struct feed_interval *ret, struct error *err)
+int feed_peek(struct feed *feed, int64_t sequence, struct feed_entry *ret, struct error *err)
+{
+	struct database *db = &feed->reader->db;
+	scoped(sqlite3_reset) sqlite3_stmt *row =
+		database_query(db,
+	                       "SELECT sequence, interval, time_ns, duration_ns FROM profiles"
+	                       " WHERE sequence BETWEEN ? AND ? ORDER BY sequence LIMIT 1",
+	                       sequence, MAX_SEQUENCE);
+	int r = statement_step(db, row, err);
+
+	if (r <= 0)
+		return r;
+	ret->sequence = sqlite3_column_int64(row, 0);
+	ret->interval = min(sqlite3_column_int64(row, 1), ret->sequence);
+	ret->interval = max(ret->interval, 1);
+	ret->time_ns = max(sqlite3_column_int64(row, 2), 0);
+	ret->duration_ns = max(sqlite3_column_int64(row, 3), 0);
+	return r;
+}
+
+int feed_read_interval(struct feed *feed, int64_t first_sequence, struct feed_interval *ret,
+                       struct error *err)
 {
 	scoped_value(grouping_done) struct grouping grouping = { .interval = ret };
 	struct scan scan = {
 		.reader = feed->reader,
-		.first_sequence = sum_saturating(after, 1),
+		.first_sequence = first_sequence,
 		.visit = add_to_interval,
 		.context = &grouping,
 	};
+	int64_t next = first_sequence;
 
-	*ret = (struct feed_interval){ 0 };
+	*ret = (struct feed_interval){ .first_sequence = first_sequence };
 
 	int r = scan_run(&scan, err);
 	if (r < 0)
 		feed_interval_done(ret);
-	return r < 0 ? r : ret->groups.count > 0;
+	array_each(group, &ret->groups) {
+		group->points.first = feed_point(next);
+		next += (int64_t)group->sequences.count;
+		group->points.past = feed_point(next);
+	}
+	return r;
+}
+
+/* With the bits reversed, a run of shards is the stacks with one remainder, which is how a sum selects. */
+uint32_t feed_shards_number(struct feed_shards shards)
+{
+	uint32_t reversed = 0;
+
+	for (uint32_t bit = 1; bit < FEED_SHARDS; bit <<= 1)
+		reversed = reversed << 1 | !!(shards.first & bit);
+	return reversed;
 }
 
 struct group_load {
@@ -179,10 +253,15 @@ static int add_member(struct scan *scan, struct record *record, struct error *er
 	return *load->next == record->sequence ? sum_add(load->sum, scan, record, err) : 0;
 }
 
-int feed_load(struct feed *feed, const struct feed_group *group, uint32_t shard, uint32_t shard_count,
-              struct profile **ret, struct error *err)
+int feed_load(struct feed *feed, const struct feed_group *group, struct feed_shards shards,
+              const struct kept_labels *kept, struct profile **ret, struct error *err)
 {
-	scoped_value(sum_done) struct sum sum = { .shard = shard, .shard_count = shard_count };
+	scoped_value(sum_done) struct sum sum = {
+		.kept = kept->key_count ? kept : NULL,
+		.only_sample_labels = true,
+		.shard = feed_shards_number(shards),
+		.shard_count = FEED_SHARDS / shards.count,
+	};
 	struct scan scan = {
 		.reader = feed->reader,
 		.first_sequence = group->sequences.items[0],

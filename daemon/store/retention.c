@@ -1,5 +1,7 @@
 #include "store/retention.h"
 
+#include "store/memory.h"
+
 struct usage {
 	int64_t page_bytes, file_bytes, free_bytes;
 };
@@ -105,7 +107,7 @@ int retention_reserve(struct database *db, uint64_t bytes, struct error *err)
 	sqlite3_file *file = NULL;
 	int r = measure(db, &usage, err);
 
-	if (r < 0)
+	if (r < 0 || store_is_in_memory(db->dir))
 		return r;
 
 	/* SQLite acts on the hint only if there is a chunk size. */

@@ -131,8 +131,9 @@ static int append_making_room(struct store_writer *writer, const struct profile_
 	               ?: open_segment_append(&writer->segment, db, batch, err);
 }
 
-static void commit_batch(struct store_writer *writer, struct profile_batch *batch)
+static void commit_batch(struct store_writer *writer, struct profile_batch *given)
 {
+	scoped(profile_batch_free) struct profile_batch *batch = given;
 	struct error err;
 
 	drop_unusable_profiles(writer, batch);
@@ -144,8 +145,10 @@ static void commit_batch(struct store_writer *writer, struct profile_batch *batc
 	int r = append_making_room(writer, batch, &err);
 	count_batch(writer, batch, r >= 0);
 	if (r < 0)
-		log_warning_once("profiles are being dropped: %s", err.message);
-	else if (writer->settings.committed)
+		log_warning_once("profiles are not being stored: %s", err.message);
+	if (r < 0 && writer->settings.unstored)
+		writer->settings.unstored(writer->settings.context, take(batch));
+	if (r >= 0 && writer->settings.committed)
 		writer->settings.committed(writer->settings.context);
 }
 
@@ -189,7 +192,6 @@ static void *run_writer(void *argument)
 
 	for (struct profile_batch *batch; (batch = next_batch(writer));) {
 		commit_batch(writer, batch);
-		profile_batch_free(batch);
 		roll_up(writer);
 		apply_retention(writer);
 
@@ -205,6 +207,8 @@ static int open_database(struct store_writer *writer, const char *dir, struct er
 {
 	char settings[192];
 
+	if (store_is_in_memory(dir))
+		return database_open(&writer->db, dir, DATABASE_CREATE, err);
 	writer->lock_fd = directory_claim(dir, err);
 	if (writer->lock_fd < 0)
 		return writer->lock_fd;

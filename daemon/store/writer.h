@@ -4,6 +4,7 @@
 #include "base/arith.h"
 #include "base/clock.h"
 #include "profile/batch.h"
+#include "store/memory.h"
 
 #define STORE_DEFAULT_MAX_BYTES GIB
 #define STORE_DEFAULT_MAX_AGE_NS (7 * DAY_NS)
@@ -17,6 +18,9 @@ struct store_settings {
 	/* Called on the writer's thread after each commit, and so never before the first submit. */
 	void (*committed)(void *context);
 	void *context;
+
+	/* May be NULL. Takes over a batch that could not be written, on the writer's thread. */
+	void (*unstored)(void *context, struct profile_batch *batch);
 };
 
 /* Since the writer was opened. What was submitted is stored, dropped or still in the queue. */

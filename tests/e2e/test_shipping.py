@@ -11,7 +11,7 @@ import pytest
 from support.collector import collecting
 from support.everprof import EVERPROF, fails, running, wait_until
 from support.pprof import Sample
-from support.store import NO_PROXY, filling, listed, noise, stored_profiles
+from support.store import NO_PROXY, filling, listed, noise, seconds_ago, stored_profiles
 
 
 @pytest.fixture
@@ -79,15 +79,15 @@ def test_an_outage_with_kills_loses_and_repeats_nothing(tmp_path, collector):
     for life in range(2):
         with filling(store, collector.destination) as filler:
             for n in range(1 + 15 * life, 16 + 15 * life):
-                filler.commit(10 * n, service(f"{n}a"), service(f"{n}b"))
-            # The success, a failure, libcurl's own retry on a new connection, and one of ours.
-            wait_until(lambda: len(collector.attempts) >= 4)
+                filler.commit(seconds_ago(400 - 10 * n), service(f"{n}a"), service(f"{n}b"))
+                wait_until(lambda: collector.accepted)
+            wait_until(lambda: filler.status()["failed"] >= 2)
 
     collector.answer_with(200)
     with filling(store, collector.destination) as filler:
-        wait_until(lambda: "30b" in services(collector))
-        assert filler.finish()["waiting"] == 0
-    assert services(collector) == [f"{n}{letter}" for n in range(1, 31) for letter in "ab"]
+        filler.wait_until_idle()
+    backlog = [f"{n}{letter}" for n in range(1, 30) for letter in "ab"]
+    assert services(collector) == ["1a", "30a", "30b", *backlog[1:]]
 
 
 def test_retention_beats_a_slow_collector(tmp_path, collector):
@@ -96,8 +96,7 @@ def test_retention_beats_a_slow_collector(tmp_path, collector):
         for n in range(24):
             filler.commit(10 * n, service(str(n), stacks=noise(300)))
         collector.answer_with(200)
-        wait_until(lambda: "23" in services(collector))
-        counts = filler.finish()
+        counts = filler.wait_until_idle()
     assert counts["missed"] > 0 and counts["sent"] == len(collector.accepted) == 24 - counts["missed"]
 
 

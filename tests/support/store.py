@@ -5,11 +5,13 @@ import contextlib
 import json
 import os
 import subprocess
+import time
 
-from support.everprof import BUILD, everprof, running
+from support.everprof import BUILD, everprof, running, wait_until
 from support.pprof import Profile
 
 FILL = BUILD / "tests/tools/store_fill"
+FIRST_SECOND = 1776888000
 NO_PROXY = {**os.environ, "no_proxy": "*"}
 
 
@@ -23,9 +25,17 @@ class Filler:
         for pid, labels, stacks in profiles:
             lines.append("\t".join(["profile", str(pid), *(f"{k}={v}" for k, v in labels.items())]))
             lines += [f"stack\t{count}\t{stack}" for stack, count in stacks.items()]
-        self.process.stdin.write("\n".join([*lines, "commit\n"]))
-        self.process.stdin.flush()
-        return self._counts()
+        return self._ask("\n".join([*lines, "commit"]))
+
+    def status(self):
+        return self._ask("status")
+
+    def configure(self, *destinations):
+        return self._ask("\t".join(["configure", "0", *map(unspread, destinations)]))
+
+    def wait_until_idle(self):
+        wait_until(lambda: all(each["idle"] for each in self.status()["destinations"]))
+        return self.status()
 
     def finish(self):
         """Stops as the agent does, and returns the last counts."""
@@ -34,16 +44,32 @@ class Filler:
         assert self.process.wait(timeout=30) == 0
         return counts
 
+    def _ask(self, text):
+        self.process.stdin.write(text + "\n")
+        self.process.stdin.flush()
+        return self._counts()
+
     def _counts(self):
-        pairs = (word.split("=") for word in self.process.stdout.readline().split())
-        return {key: int(value) for key, value in pairs}
+        """The store's counts, the list of `destinations`, and beside them the first one's counts."""
+        counts = json.loads(self.process.stdout.readline())
+        return counts | next(iter(counts["destinations"]), {})
+
+
+def unspread(destination):
+    """A destination is KIND=URL|KEY=VALUE|..., and by default sends at once."""
+    return destination if "|spread=" in destination else destination + "|spread=none"
+
+
+def seconds_ago(seconds):
+    """The `second` of a commit that is this old."""
+    return int(time.time()) - FIRST_SECOND - seconds
 
 
 @contextlib.contextmanager
 def filling(store, *destinations, max_bytes=0, prefix=(), **options):
     """Holds the store open for writing. Whatever is not finished is killed."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "env": NO_PROXY}
-    with running(*prefix, FILL, store, max_bytes, *destinations, **pipes, **options) as process:
+    with running(*prefix, FILL, store, max_bytes, *map(unspread, destinations), **pipes | options) as process:
         yield Filler(process)
 
 

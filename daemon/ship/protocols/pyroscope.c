@@ -77,18 +77,10 @@ static int write_push(const struct route *route, const struct shipment *shipment
 	return 0;
 }
 
-static int encode_push(const struct shipment *shipment, struct buffer *out, struct error *err)
-{
-	return write_push(&(struct route){ .max_bytes = PYROSCOPE_MAX_BYTES }, shipment, 1, out, err);
-}
-
 const struct protocol pyroscope_protocol = {
 	.name = "pyroscope",
 	.schema = "push.v1",
 	.tenant_header = "X-Scope-OrgID",
 	.resolve = resolve,
 	.write = write_push,
-	.path = PATH,
-	.content_type = "application/proto",
-	.encode = encode_push,
 };
