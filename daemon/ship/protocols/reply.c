@@ -164,12 +164,28 @@ static bool is_web_page(const struct reply *reply)
 	       memchr(reply->body, '<', reply->body_size);
 }
 
+static void read_title(const struct reply *reply, struct buffer *words)
+{
+	static const char tag[] = "<title>";
+	const uint8_t *title = memmem(reply->body, reply->body_size, tag, strlen(tag));
+
+	if (!title)
+		return;
+	title += strlen(tag);
+
+	const uint8_t *end = memchr(title, '<', reply->body + reply->body_size - title);
+	if (end)
+		buffer_append(words, title, end - title);
+}
+
 static void read_http_words(const struct reply *reply, struct buffer *words, struct outcome *outcome)
 {
 	if (strstr(reply->content_type, "proto") &&
 	    read_status(reply->body, reply->body_size, words, outcome))
 		return;
-	if (!read_json(reply, words, outcome) && !is_web_page(reply))
+	if (is_web_page(reply))
+		read_title(reply, words);
+	else if (!read_json(reply, words, outcome))
 		buffer_append(words, reply->body, reply->body_size);
 }
 
@@ -214,20 +230,27 @@ static bool says_too_old(const char *words)
 	return time && start && strcmp(time + strlen(time_mark), start + strlen(start_mark)) < 0;
 }
 
-/* Servers give a size limit, an age limit and a wrong schema the statuses of other things. */
+/* Servers give their limits, a wrong URL scheme and a wrong schema the status of a bad profile. */
 static enum outcome_kind refine(enum outcome_kind kind, const char *words)
 {
-	static const char *const too_large[] = {
-		"larger than max",        "body too large",
-		"exceeds the size limit", "exceeds the samples count limit",
-		"payload size exceeds",
+	static const struct {
+		const char *words;
+		enum outcome_kind kind;
+	} signs[] = {
+		{ "larger than max", OUTCOME_TOO_LARGE },
+		{ "body too large", OUTCOME_TOO_LARGE },
+		{ "exceeds the size limit", OUTCOME_TOO_LARGE },
+		{ "exceeds the samples count limit", OUTCOME_TOO_LARGE },
+		{ "payload size exceeds", OUTCOME_TOO_LARGE },
+		{ "HTTP request to an HTTPS server", OUTCOME_RETRY },
+		{ "HTTP request was sent to HTTPS port", OUTCOME_RETRY },
+		{ "profiles-development-version", OUTCOME_RETRY },
+		{ "unsupported Content-Encoding", OUTCOME_RETRY },
 	};
 
-	for (size_t i = 0; i < COUNT_OF(too_large); i++)
-		if (strstr(words, too_large[i]))
-			return OUTCOME_TOO_LARGE;
-	if (strcasestr(words, "profiles-development-version"))
-		return OUTCOME_RETRY;
+	for (size_t i = 0; i < COUNT_OF(signs); i++)
+		if (strcasestr(words, signs[i].words))
+			return signs[i].kind;
 	return says_too_old(words) ? OUTCOME_TOO_OLD : kind;
 }
 
@@ -276,7 +299,7 @@ static void judge_http(const struct route *route, const struct reply *reply, str
 	outcome->kind = refine(http_kind(reply->status), buffer_text(&words));
 	outcome->unauthenticated = reply->status == 401;
 
-	/* Without a gRPC status it comes from something that does not speak gRPC. */
+	/* Without a gRPC status it comes from a proxy, which knows nothing of the profile but its size. */
 	if (route->grpc && outcome->kind != OUTCOME_TOO_LARGE)
 		outcome->kind = OUTCOME_RETRY;
 	outcome_describe(outcome, status, buffer_text(&words));

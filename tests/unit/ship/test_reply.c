@@ -65,6 +65,19 @@ static void test_a_success_from_the_wrong_server_is_none(void **state)
 	assert_int_equal(judge_grpc(&parca_protocol, 400, "").kind, OUTCOME_RETRY);
 }
 
+static void test_a_wrong_scheme_loses_no_profile(void **state)
+{
+	static const char page[] = "<html><title>plain HTTP request was sent to HTTPS port</title>";
+	struct outcome proxy = judge(route_of(&pyroscope_protocol, TRANSPORT_HTTP), 400,
+	                             "Content-Type: text/html\n", page, strlen(page));
+
+	assert_int_equal(proxy.kind, OUTCOME_RETRY);
+	assert_string_equal(proxy.text, "HTTP 400: plain HTTP request was sent to HTTPS port");
+	assert_int_equal(
+		judge_http(&otlp_protocol, 400, "Client sent an HTTP request to an HTTPS server.\n").kind,
+		OUTCOME_RETRY);
+}
+
 static void test_grpc_statuses(void **state)
 {
 	struct outcome refused =
@@ -175,6 +188,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_only_the_profiles_own_faults_are_final),
 		cmocka_unit_test(test_a_success_from_the_wrong_server_is_none),
+		cmocka_unit_test(test_a_wrong_scheme_loses_no_profile),
 		cmocka_unit_test(test_grpc_statuses),
 		cmocka_unit_test(test_retry_info_is_read_from_protobuf_and_json),
 		cmocka_unit_test(test_pyroscope_s_reasons_are_told_apart),
