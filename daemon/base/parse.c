@@ -126,3 +126,16 @@ int parse_size(const char *text, uint64_t *ret_bytes, struct error *err)
 	*ret_bytes = bytes;
 	return 0;
 }
+
+int parse_boolean(const char *text, bool *ret, struct error *err)
+{
+	static const char *const words[] = { "false", "true", "no", "yes", "off", "on", "n", "y", "0", "1" };
+
+	for (size_t i = 0; i < COUNT_OF(words); i++) {
+		if (strcasecmp(text, words[i]) == 0) {
+			*ret = i % 2;
+			return 0;
+		}
+	}
+	return error_set(err, -EINVAL, "'%s' is neither true nor false", text);
+}

@@ -1,6 +1,7 @@
 /* Strict readers of what people type. Each takes the whole text or returns -EINVAL. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/error.h"
@@ -13,3 +14,6 @@ int parse_duration(const char *text, int64_t *ret_ns, struct error *err);
 
 /* 4096, 512K, 1.5GiB, 100MB. K, M, G and T and their iB forms count in 1024s, KB to TB in 1000s. */
 int parse_size(const char *text, uint64_t *ret_bytes, struct error *err);
+
+/* true, yes, on, y or 1; false, no, off, n or 0. In any case. */
+int parse_boolean(const char *text, bool *ret, struct error *err);

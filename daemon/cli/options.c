@@ -7,6 +7,7 @@
 #include "base/array.h"
 #include "base/log.h"
 #include "base/parse.h"
+#include "base/spelling.h"
 #include "base/text.h"
 #include "cli/commands.h"
 
@@ -15,30 +16,53 @@ enum {
 	LONGEST_NAME = 48
 };
 
-struct common_settings {
-	bool help, verbose, quiet;
-};
+static int option_log_format(const char *value, void *field, struct error *err)
+{
+	if (!text_equal(value, "text") && !text_equal(value, "json"))
+		return error_set(err, -EINVAL, "'%s' is not a format of logs; use text or json", value);
+	*(enum log_format *)field = text_equal(value, "json") ? LOG_FORMAT_JSON : LOG_FORMAT_TEXT;
+	return 0;
+}
 
-static const struct option common_options[] = {
+const struct option log_level_options[] = {
 	{ "verbose", 'v', NULL, "Log details that help to find a fault", option_flag,
-	  offsetof(struct common_settings, verbose) },
-	{ "quiet", 'q', NULL, "Log errors only", option_flag, offsetof(struct common_settings, quiet) },
-	{ "help", 'h', NULL, "Show this help", option_flag, offsetof(struct common_settings, help) },
+	  offsetof(struct log_settings, verbose) },
+	{ "quiet", 'q', NULL, "Log errors only", option_flag, offsetof(struct log_settings, quiet) },
 	{ 0 },
 };
 
+const struct option log_format_options[] = {
+	{ "log-format", 0, "NAME", "Log as text (the default) or json", option_log_format,
+	  offsetof(struct log_settings, format) },
+	{ 0 },
+};
+
+static const struct option help_options[] = {
+	{ "help", 'h', NULL, "Show this help", option_flag },
+	{ 0 },
+};
+
+void log_settings_apply(const struct log_settings *settings)
+{
+	log_set_level(settings->verbose ? LOG_LEVEL_DEBUG
+	              : settings->quiet ? LOG_LEVEL_ERROR
+	                                : LOG_LEVEL_INFO);
+	log_set_format(settings->format);
+}
+
 struct parser {
 	const struct command_syntax *syntax;
-	struct option_group common;
+	struct option_group common[3];
 	char **next, **end;
 };
 
-/* The command's groups, then the common one, then NULL. */
+/* The command's groups, then the common ones, then NULL. */
 static const struct option_group *group_at(const struct parser *parser, size_t index)
 {
 	if (index < parser->syntax->group_count)
 		return &parser->syntax->groups[index];
-	return index == parser->syntax->group_count ? &parser->common : NULL;
+	index -= parser->syntax->group_count;
+	return index < COUNT_OF(parser->common) ? &parser->common[index] : NULL;
 }
 
 static void print_option(const struct option *option)
@@ -67,45 +91,18 @@ static void print_help(const struct parser *parser)
 	}
 }
 
-static size_t edit_distance(const char *a, const char *b)
-{
-	size_t row[LONGEST_NAME + 1], length = strnlen(b, LONGEST_NAME);
-
-	for (size_t j = 0; j <= length; j++)
-		row[j] = j;
-	for (; *a; a++) {
-		size_t diagonal = row[0]++;
-
-		for (size_t j = 1; j <= length; j++) {
-			size_t substitution = diagonal + (*a != b[j - 1]);
-
-			diagonal = row[j];
-			row[j] = min(row[j], row[j - 1]) + 1;
-			row[j] = min(row[j], substitution);
-		}
-	}
-	return row[length];
-}
-
 static int unknown_long_option(const struct parser *parser, const char *name, struct error *err)
 {
+	struct spelling spelling = { .given = name };
 	const struct option_group *group;
-	const char *nearest = NULL;
-	size_t least = strlen(name) > 4 ? 3 : 2;
 
-	for (size_t i = 0; (group = group_at(parser, i)); i++) {
-		for (const struct option *option = group->options; option->name; option++) {
-			size_t distance =
-				text_after(option->name, name) ? 1 : edit_distance(name, option->name);
-
-			if (distance < least && option->help) {
-				least = distance;
-				nearest = option->name;
-			}
-		}
-	}
-	if (nearest)
-		return error_set(err, -EINVAL, "unknown option --%s; did you mean --%s?", name, nearest);
+	for (size_t i = 0; (group = group_at(parser, i)); i++)
+		for (const struct option *option = group->options; option->name; option++)
+			if (option->help)
+				spelling_consider(&spelling, option->name);
+	if (spelling_is_close(&spelling))
+		return error_set(err, -EINVAL, "unknown option --%s; did you mean --%s?", name,
+		                 spelling.nearest);
 	return error_set(err, -EINVAL, "unknown option --%s; see 'everprof %s --help'", name,
 	                 parser->syntax->name);
 }
@@ -141,6 +138,8 @@ static int apply(struct parser *parser, const struct option *option, void *field
 	}
 
 	int r = option->parse(value, field, err);
+	if (r >= 0 && parser->syntax->on_option)
+		r = parser->syntax->on_option(parser->syntax->context, option, value, err);
 	return r < 0 ? error_wrap(err, r, "--%s", option->name) : 0;
 }
 
@@ -187,9 +186,16 @@ static int add_operand(const struct parser *parser, const char *word, struct tex
 int options_parse(const struct command_syntax *syntax, int argc, char **argv, struct text_list *operands,
                   struct error *err)
 {
-	struct common_settings common = { 0 };
-	struct parser parser = { syntax, { "General", common_options, &common }, argv + 1, argv + argc };
-	bool options_ended = false;
+	struct log_settings log = { 0 };
+	bool help = false, options_ended = false;
+	struct parser parser = {
+		syntax,
+		{ { "General", log_level_options, &log },
+		  { NULL, log_format_options, &log },
+		  { NULL, help_options, &help } },
+		argv + 1,
+		argv + argc,
+	};
 
 	while (parser.next < parser.end) {
 		const char *word = *parser.next++;
@@ -204,15 +210,14 @@ int options_parse(const struct command_syntax *syntax, int argc, char **argv, st
 			r = word[1] == '-' ? parse_long(&parser, word + 2, err)
 			                   : parse_letters(&parser, word + 1, err);
 		}
+		log_settings_apply(&log);
 		if (r < 0)
 			return r;
-		if (common.help) {
+		if (help) {
 			print_help(&parser);
 			return OPTIONS_HELP_SHOWN;
 		}
 	}
-	if (common.verbose || common.quiet)
-		log_set_level(common.verbose ? LOG_LEVEL_DEBUG : LOG_LEVEL_ERROR);
 	return 0;
 }
 
@@ -221,10 +226,30 @@ int options_exit_status(int result, const struct error *err)
 	return result == OPTIONS_HELP_SHOWN ? EXIT_SUCCESS : command_fail(EXIT_USAGE, err);
 }
 
+bool option_repeats(const struct option *option)
+{
+	return option->help && strstr(option->help, "may repeat");
+}
+
+bool option_takes_commas(const struct option *option)
+{
+	return option->value_name && strstr(option->value_name, "[,");
+}
+
+bool option_takes_pair(const struct option *option)
+{
+	return option->value_name && strchr(option->value_name, '=');
+}
+
 int option_flag(const char *value, void *field, struct error *err)
 {
 	*(bool *)field = true;
 	return 0;
+}
+
+int option_boolean(const char *value, void *field, struct error *err)
+{
+	return parse_boolean(value, field, err);
 }
 
 int option_text(const char *value, void *field, struct error *err)
