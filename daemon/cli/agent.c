@@ -1,81 +1,48 @@
 /* everprof agent: runs the pipeline for good, into the store, from which collectors are served. */
 #include <inttypes.h>
 
-#include "cli/agent_server.h"
+#include "cli/agent_monitor.h"
 #include "cli/commands.h"
-#include "cli/profiling_options.h"
+#include "cli/config_watch.h"
 #include "cli/service_manager.h"
 #include "cli/signals.h"
 #include "cli/targets.h"
-#include "ship/shipper.h"
-#include "store/writer.h"
 
-enum {
-	DEFAULT_HZ = 19
-};
-#define DEFAULT_INTERVAL_NS (10 * SECOND_NS)
-#define SHORTEST_INTERVAL_NS (100 * MILLISECOND_NS)
-#define LONGEST_INTERVAL_NS HOUR_NS
+#define TURN_NS SECOND_NS
+#define STATUS_PERIOD_NS (5 * SECOND_NS)
 #define LAST_PUSH_NS (5 * SECOND_NS)
 
-struct agent_settings {
-	struct profiling_settings profiling;
-	int64_t interval_ns;
-	struct store_settings store;
-	struct destinations destinations;
-	struct listen_settings listen;
-};
-
-static int option_interval(const char *value, void *field, struct error *err)
-{
-	int r = option_duration(value, field, err);
-
-	if (r == 0 && (*(int64_t *)field < SHORTEST_INTERVAL_NS || *(int64_t *)field > LONGEST_INTERVAL_NS))
-		return error_set(err, -EINVAL, "'%s' is out of range; give 100ms to 1h", value);
-	return r;
-}
-
-static int option_store_size(const char *value, void *field, struct error *err)
-{
-	int r = option_size(value, field, err);
-
-	if (r == 0 && *(uint64_t *)field < STORE_LEAST_MAX_BYTES)
-		return error_set(err, -EINVAL, "'%s' is too small; give at least %" PRIu64 "K", value,
-		                 STORE_LEAST_MAX_BYTES / KIB);
-	return r;
-}
-
-#define FIELD(name) offsetof(struct agent_settings, name)
-
-static const struct option agent_options[] = {
-	{ "interval", 0, "TIME", "How long each profile is (10s)", option_interval, FIELD(interval_ns) },
-	{ "store", 0, "DIR", "Where the history is kept (" DEFAULT_STORE_DIR ")", option_text,
-	  FIELD(store.dir) },
-	{ "retention-size", 0, "SIZE", "The most that the store may take (1GiB)", option_store_size,
-	  FIELD(store.max_bytes) },
-	{ "retention-time", 0, "TIME", "How long profiles are kept (7d)", option_duration,
-	  FIELD(store.max_age_ns) },
-	{ "push", 0, "KIND=URL", "Send profiles to pyroscope, parca, otlp or cloud-profiler; may repeat",
-	  option_push, FIELD(destinations) },
-	{ 0 },
+enum {
+	FEEDS_PER_WATCHDOG_PERIOD = 4
 };
 
 struct agent {
-	struct agent_settings settings;
+	struct assignments given;      /* flags and variables */
+	struct agent_config *first;    /* what a reload cannot change goes on borrowing from it */
+	struct agent_config *reloaded; /* in force, if there is one */
+	struct config_watch *watch;    /* NULL without a file */
+
 	struct pipeline_options options;
 	struct targets targets;
 	int signal_fd;
-	struct service_manager manager;
+	bool hangup_ends;
 	struct store_writer *store;
 	struct shipper *shipper;
 	struct pipeline *pipeline;
 	struct agent_server *server;
+
+	struct agent_vitals vitals;
+	struct agent_monitor monitor;
+	struct service_manager manager;
+	int64_t next_status_ns;
 };
 
 static void agent_done(struct agent *agent)
 {
 	if (agent->server)
 		agent_server_free(agent->server);
+	if (agent->watch)
+		config_watch_free(agent->watch);
 	pipeline_free(agent->pipeline);
 	if (agent->store)
 		store_writer_close(agent->store);
@@ -84,40 +51,40 @@ static void agent_done(struct agent *agent)
 	close_fd(&agent->signal_fd);
 	service_manager_done(&agent->manager);
 	targets_done(&agent->targets);
-	destinations_done(&agent->settings.destinations);
-	profiling_settings_done(&agent->settings.profiling);
+	agent_config_free(agent->reloaded);
+	agent_config_free(agent->first);
+	assignments_done(&agent->given);
 }
 
-static int parse(struct agent_settings *settings, int argc, char **argv, struct error *err)
+static int read_flags(struct assignments *given, int argc, char **argv, struct error *err)
 {
-	const struct option_group groups[] = {
-		{ "Scope (--all by default)", scope_options, &settings->profiling.scope },
-		{ "Sampling", profiling_options, &settings->profiling },
-		{ "History", agent_options, settings },
-		{ "Page and API", listen_options, &settings->listen },
-		{ "Names", symbol_options, &settings->profiling.symbols },
-	};
+	scoped_value(agent_settings_done) struct agent_settings scratch = { 0 };
+	struct agent_tables tables = agent_settings_tables(&scratch);
 	const struct command_syntax syntax = {
 		"agent",
 		"Usage: everprof agent [OPTIONS] [SCOPE]\n\n"
 		"Profiles continuously, at 19 Hz. Every interval it stores a labelled profile of each "
 		"process,\n"
 		"and pushes it to any collectors. SIGTERM and Ctrl-C end it after the open interval is "
-		"stored.",
-		groups,
-		COUNT_OF(groups),
+		"stored.\n"
+		"An option such as --retention-size is also the variable EVERPROF_RETENTION_SIZE and the\n"
+		"file's key retention_size. Flags beat variables, which beat the file. SIGHUP reloads it.",
+		agent_tables_flags(&tables).items,
+		agent_tables_flags(&tables).count,
+		.on_option = assignments_add_flag,
+		.context = given,
 	};
 
-	settings->profiling.frequency_hz = DEFAULT_HZ;
-	settings->interval_ns = DEFAULT_INTERVAL_NS;
-	settings->store.dir = DEFAULT_STORE_DIR;
 	return options_parse(&syntax, argc, argv, NULL, err);
 }
 
 /* The store counts and reports a batch that it has to drop. */
 static void on_batch(void *context, struct profile_batch *batch)
 {
-	(void)store_writer_submit(((struct agent *)context)->store, batch);
+	struct agent *agent = context;
+
+	agent_vitals_seal(&agent->vitals);
+	(void)store_writer_submit(agent->store, batch);
 }
 
 static void on_commit(void *context)
@@ -130,16 +97,57 @@ static void on_unstored(void *context, struct profile_batch *batch)
 	shipper_take_unstored(((struct agent *)context)->shipper, batch);
 }
 
+/* Takes what a reload can change into the pipeline's options and the vitals. */
+static void adopt(struct agent *agent, const struct agent_settings *settings)
+{
+	profiling_settings_apply_live(&settings->profiling, &agent->options);
+	agent->options.interval_ns = settings->interval_ns;
+	agent->options.rules = &settings->rules;
+	agent->options.disabled = !settings->enabled;
+
+	agent->vitals.enabled = settings->enabled;
+	agent->vitals.frequency_hz = agent->options.capture.frequency_hz;
+	agent->vitals.interval_ns = settings->interval_ns;
+	agent->vitals.unsealed_ns = 0;
+	agent->vitals.loaded_wall_ns = wall_clock_ns();
+}
+
+static void publish_vitals(struct agent *agent)
+{
+	struct store_counts stored = store_writer_counts(agent->store);
+
+	agent_vitals_turn(&agent->vitals, monotonic_ns());
+	agent_vitals_note_store(&agent->vitals, &stored);
+	pipeline_counts(agent->pipeline, &agent->vitals.samples);
+	agent->vitals.sampler = pipeline_measure(agent->pipeline)->sampler;
+	agent_monitor_publish(&agent->monitor, &agent->vitals);
+}
+
+static int start_server(struct agent *agent, struct error *err)
+{
+	const struct agent_settings *settings = &agent->first->settings;
+
+	agent_monitor_init(&agent->monitor, agent->store, agent->shipper);
+	agent->vitals.start_wall_ns = wall_clock_ns();
+	agent->vitals.turned_ns = monotonic_ns();
+	publish_vitals(agent);
+	return agent_server_start(agent->server, settings->store.dir, agent_monitor_probes(&agent->monitor),
+	                          settings->interval_ns, err);
+}
+
 static int start(struct agent *agent, struct error *err)
 {
-	struct agent_settings *settings = &agent->settings;
+	struct agent_settings *settings = &agent->first->settings;
 
 	service_manager_init(&agent->manager);
-	agent->signal_fd = stop_signals_open(NULL, err);
+	/* With nothing to reload, SIGHUP in a terminal means what it says. */
+	agent->hangup_ends = !settings->config_path && (isatty(STDIN_FILENO) || isatty(STDERR_FILENO));
+	agent->signal_fd = stop_signals_open(agent->hangup_ends ? NULL : (const int[]){ SIGHUP, 0 }, err);
 	if (agent->signal_fd < 0)
 		return agent->signal_fd;
+	adopt(agent, settings);
+	agent->options.containers = settings->containers;
 	agent->options.capture.continuous = true;
-	agent->options.interval_ns = settings->interval_ns;
 	agent->options.grouping = GROUP_BY_LABELS;
 	agent->options.on_batch = on_batch;
 	agent->options.context = agent;
@@ -157,8 +165,9 @@ static int start(struct agent *agent, struct error *err)
 	if (r == 0)
 		r = shipper_start(settings->store.dir, &settings->destinations, &agent->shipper, err);
 	if (r == 0)
-		r = agent_server_start(agent->server, settings->store.dir, agent->store,
-		                       settings->interval_ns, err);
+		r = start_server(agent, err);
+	if (r == 0 && settings->config_path)
+		r = config_watch_new(&agent->given, agent->first, &agent->watch, err);
 
 	/* A name or a cgroup can come back to life; a PID cannot. */
 	if (r == 0 && agent->options.capture.scope.kind == SCOPE_PIDS)
@@ -166,18 +175,137 @@ static int start(struct agent *agent, struct error *err)
 	return r;
 }
 
+static void notify_with_status(struct agent *agent,
+                               void (*notify)(const struct service_manager *, const char *))
+{
+	scoped_value(buffer_done) struct buffer status = { 0 };
+
+	agent_monitor_describe(&agent->monitor, &status);
+	notify(&agent->manager, buffer_text(&status));
+}
+
+static int64_t status_period_ns(const struct agent *agent)
+{
+	return min(agent->manager.watchdog_ns / FEEDS_PER_WATCHDOG_PERIOD ?: STATUS_PERIOD_NS,
+	           STATUS_PERIOD_NS);
+}
+
+/* Only the sampling thread feeds the watchdog, and only while intervals are being sealed. */
+static void report_progress(struct agent *agent)
+{
+	int64_t now_ns = monotonic_ns();
+
+	publish_vitals(agent);
+	if (agent->manager.fd < 0 || now_ns < agent->next_status_ns)
+		return;
+	agent->next_status_ns = now_ns + status_period_ns(agent);
+	if (agent->manager.watchdog_ns && !agent_vitals_stall(&agent->vitals, now_ns))
+		service_manager_feed_watchdog(&agent->manager);
+	notify_with_status(agent, service_manager_status);
+}
+
+static void log_sampling(const struct agent *agent)
+{
+	if (agent->vitals.enabled)
+		log_info("sampling at %u Hz with %s, into %s", agent->vitals.frequency_hz,
+		         agent->vitals.sampler, agent->first->settings.store.dir);
+	else
+		log_info("taking no samples until 'enabled' is true");
+}
+
+/* Takes the configuration. If it fails, nothing has changed. */
+static int put_in_force(struct agent *agent, struct agent_config *config, struct error *err)
+{
+	scoped_value(buffer_done) struct buffer restart_keys = { 0 };
+	struct agent_vitals before = agent->vitals;
+	int r = shipper_reconfigure(agent->shipper, &config->settings.destinations, err);
+
+	if (r < 0) {
+		agent_config_free(config);
+		return r;
+	}
+	adopt(agent, &config->settings);
+	pipeline_reconfigure(agent->pipeline, &agent->options);
+	agent_server_set_interval(agent->server, config->settings.interval_ns);
+	log_settings_apply(&config->settings.log);
+	agent_config_free(agent->reloaded);
+	agent->reloaded = config;
+
+	log_info("reloaded %s", config->settings.config_path);
+	if (before.enabled != agent->vitals.enabled || before.frequency_hz != agent->vitals.frequency_hz)
+		log_sampling(agent);
+	agent_config_list_restart_keys(agent->first, config, &restart_keys);
+	agent->vitals.needs_restart = restart_keys.size;
+	if (restart_keys.size)
+		log_warning("%s: %s: this change needs a restart of the agent; the rest is in force",
+		            config->settings.config_path, buffer_text(&restart_keys));
+	return 0;
+}
+
+static void follow_file(struct agent *agent)
+{
+	struct agent_config *config;
+	struct error err;
+	int r = config_watch_step(agent->watch, &config, &err);
+
+	if (r == 0)
+		return;
+	service_manager_reloading(&agent->manager);
+	if (r > 0)
+		r = put_in_force(agent, config, &err);
+	if (r < 0)
+		log_error("the configuration stays as it was: %s", err.message);
+	agent->vitals.config_is_refused = r < 0;
+	agent->vitals.reloads += r >= 0;
+	agent->vitals.failed_reloads += r < 0;
+	publish_vitals(agent);
+	notify_with_status(agent, service_manager_ready);
+}
+
+static void request_reload(struct agent *agent)
+{
+	if (agent->watch) {
+		config_watch_request(agent->watch);
+		return;
+	}
+	service_manager_reloading(&agent->manager);
+	log_warning("there is nothing to reload; start the agent with --config FILE");
+	notify_with_status(agent, service_manager_ready);
+}
+
+/* Returns false if one asks us to stop. */
+static bool obey_signals(struct agent *agent)
+{
+	for (struct stop_signal received; stop_signals_read(agent->signal_fd, &received);) {
+		if (received.number != SIGHUP || agent->hangup_ends)
+			return false;
+		request_reload(agent);
+	}
+	return true;
+}
+
+static int64_t turn_deadline_ns(const struct agent *agent)
+{
+	int64_t deadline_ns = monotonic_ns() + min(TURN_NS, status_period_ns(agent));
+
+	return agent->watch ? min(deadline_ns, config_watch_deadline_ns(agent->watch)) : deadline_ns;
+}
+
 static void run(struct agent *agent)
 {
-	const int fds[] = { agent->signal_fd, agent->targets.fd };
+	const int fds[] = { agent->signal_fd, agent->targets.fd,
+		            agent->watch ? config_watch_fd(agent->watch) : -1 };
 
-	log_info("sampling at %u Hz with %s, into %s", agent->options.capture.frequency_hz,
-	         pipeline_measure(agent->pipeline)->sampler, agent->settings.store.dir);
-	service_manager_ready(&agent->manager, "Sampling");
+	log_never_block();
+	log_sampling(agent);
+	notify_with_status(agent, service_manager_ready);
 	while (!targets_have_ended(&agent->targets)) {
-		if (pipeline_run(agent->pipeline, fds, COUNT_OF(fds), monotonic_ns() + SECOND_NS) == 0)
+		if (pipeline_run(agent->pipeline, fds, COUNT_OF(fds), turn_deadline_ns(agent)) == 0 &&
+		    !obey_signals(agent))
 			return;
-		if (agent->manager.watchdog_ns)
-			service_manager_feed_watchdog(&agent->manager);
+		if (agent->watch)
+			follow_file(agent);
+		report_progress(agent);
 	}
 	log_info("the profiled processes have ended");
 }
@@ -202,17 +330,39 @@ static void stop(struct agent *agent)
 	shipper_log_summary(agent->shipper);
 }
 
+/* It needs no privileges and touches nothing, so it can run in CI and beside the agent. */
+static int report_check(const struct agent_settings *settings)
+{
+	struct error err;
+
+	if (scope_settings_check(&settings->profiling.scope, &err) < 0)
+		return command_fail(EXIT_USAGE, &err);
+	if (log_shows(LOG_LEVEL_INFO))
+		printf("%s: valid; destinations: %zu, relabelling rules: %zu\n",
+		       settings->config_path ?: "the configuration, without a file",
+		       settings->destinations.count, settings->rules.count);
+	return EXIT_SUCCESS;
+}
+
 int command_agent(int argc, char **argv)
 {
 	scoped_value(agent_done) struct agent agent = { .targets = TARGETS_NONE,
 		                                        .signal_fd = -1,
 		                                        .manager = SERVICE_MANAGER_NONE };
 	struct error err;
-	int r = parse(&agent.settings, argc, argv, &err);
 
+	log_detect_journal();
+
+	int r = read_flags(&agent.given, argc, argv, &err)
+	                ?: agent_config_load(&agent.given, NULL, &agent.first, &err);
 	if (r != 0)
 		return options_exit_status(r, &err);
-	r = profiling_settings_apply(&agent.settings.profiling, &agent.options, &err);
+
+	struct agent_settings *settings = &agent.first->settings;
+	if (settings->only_check)
+		return report_check(settings);
+	log_settings_apply(&settings->log);
+	r = profiling_settings_apply(&settings->profiling, &agent.options, &err);
 	if (r < 0)
 		return command_fail(r == -EINVAL ? EXIT_USAGE : EXIT_FAILURE, &err);
 	if (start(&agent, &err) < 0)

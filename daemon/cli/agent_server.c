@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "view/web/directions.h"
 #include "view/web/published.h"
-#include "view/web/server.h"
 
 #define DEFAULT_LISTEN "127.0.0.1:7319"
 
@@ -75,7 +74,7 @@ static void announce(const struct server_settings *settings)
 {
 	struct address reached = address_for_clients(&settings->address);
 
-	if (!isatty(STDERR_FILENO)) {
+	if (!isatty(STDERR_FILENO) || log_current_format() != LOG_FORMAT_TEXT) {
 		log_info("the page is at http://%s/; 'everprof url' prints that with its token",
 		         address_text(&reached).text);
 		return;
@@ -86,7 +85,7 @@ static void announce(const struct server_settings *settings)
 		directions_print_tunnel(stderr, &settings->address);
 }
 
-int agent_server_start(struct agent_server *server, const char *store_dir, struct store_writer *writer,
+int agent_server_start(struct agent_server *server, const char *store_dir, struct server_probes probes,
                        int64_t interval_ns, struct error *err)
 {
 	bool has_page = server->fd >= 0, has_metrics = server->metrics_fd >= 0;
@@ -94,7 +93,7 @@ int agent_server_start(struct agent_server *server, const char *store_dir, struc
 		.address = server->address,
 		.store_dir = has_page ? store_dir : NULL,
 		.interval_ns = interval_ns,
-		.writer = writer,
+		.probes = probes,
 	};
 	int r = has_page ? token_read_or_create(store_dir, &settings.token, err) : 0;
 
@@ -112,6 +111,12 @@ int agent_server_start(struct agent_server *server, const char *store_dir, struc
 		return server->published_fd;
 	announce(&settings);
 	return 0;
+}
+
+void agent_server_set_interval(struct agent_server *server, int64_t interval_ns)
+{
+	if (server->running)
+		server_set_interval(server->running, interval_ns);
 }
 
 void agent_server_free(struct agent_server *server)

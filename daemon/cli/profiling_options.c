@@ -30,7 +30,7 @@ static int option_type(const char *value, void *field, struct error *err)
 
 const struct option profiling_options[] = {
 	{ "frequency", 'F', "HZ", "Samples a second on each CPU", option_frequency, FIELD(frequency_hz) },
-	{ "type", 0, "TYPE", "What to profile: cpu", option_type, FIELD(types) },
+	{ "type", 0, "TYPE[,TYPE...]", "What to profile: cpu", option_type, FIELD(types) },
 	{ "label", 0, "KEY=VALUE", "Add a label to every profile; may repeat", option_label, FIELD(labels) },
 	{ "sampler", 0, "NAME", "auto (the default), bpf or perf", option_sampler, FIELD(sampler) },
 	{ "call-graphs", 'g', NULL, NULL, option_flag,
@@ -45,13 +45,19 @@ void profiling_settings_done(struct profiling_settings *settings)
 	labels_done(&settings->labels);
 }
 
+void profiling_settings_apply_live(const struct profiling_settings *settings,
+                                   struct pipeline_options *options)
+{
+	options->capture.frequency_hz = settings->frequency_hz;
+	options->labels = &settings->labels;
+	options->types = settings->types.is_given ? settings->types.set : PROFILE_CPU;
+}
+
 int profiling_settings_apply(struct profiling_settings *settings, struct pipeline_options *options,
                              struct error *err)
 {
 	options->capture.sampler = settings->sampler;
-	options->capture.frequency_hz = settings->frequency_hz;
 	options->symbols = symbol_settings_options(&settings->symbols);
-	options->labels = &settings->labels;
-	options->types = settings->types.is_given ? settings->types.set : PROFILE_CPU;
+	profiling_settings_apply_live(settings, options);
 	return scope_settings_resolve(&settings->scope, &options->capture.scope, err);
 }

@@ -29,5 +29,9 @@ void profiling_settings_done(struct profiling_settings *settings);
 int profiling_settings_apply(struct profiling_settings *settings, struct pipeline_options *options,
                              struct error *err);
 
+/* Fills in only what can change while the pipeline runs. */
+void profiling_settings_apply_live(const struct profiling_settings *settings,
+                                   struct pipeline_options *options);
+
 /* A parser for `struct option`: a uint64_t of hertz. */
 int option_frequency(const char *value, void *field, struct error *err);

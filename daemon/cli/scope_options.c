@@ -74,6 +74,13 @@ bool scope_settings_given(const struct scope_settings *settings)
 	return count_given(settings) > 0;
 }
 
+int scope_settings_check(const struct scope_settings *settings, struct error *err)
+{
+	if (count_given(settings) > 1)
+		return error_set(err, -EINVAL, "give only one of --pid, --comm, --cgroup, --unit and --all");
+	return 0;
+}
+
 static int read_process_file(uint32_t pid, const char *name, struct buffer *text)
 {
 	char path[64];
@@ -145,9 +152,7 @@ int scope_settings_resolve(struct scope_settings *settings, struct capture_scope
 {
 	uint32_t pid_namespace;
 
-	if (count_given(settings) > 1)
-		return error_set(err, -EINVAL, "give only one of --pid, --comm, --cgroup, --unit and --all");
-	int r = host_pid_namespace(&pid_namespace, err);
+	int r = scope_settings_check(settings, err) ?: host_pid_namespace(&pid_namespace, err);
 	if (r < 0)
 		return r;
 

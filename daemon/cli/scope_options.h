@@ -24,6 +24,9 @@ extern const struct option scope_options[];
 void scope_settings_done(struct scope_settings *settings);
 bool scope_settings_given(const struct scope_settings *settings);
 
+/* Checks the usage alone, without looking for the targets. */
+int scope_settings_check(const struct scope_settings *settings, struct error *err);
+
 /*
  * The scope borrows from the settings, and is SCOPE_ALL if none is given. Fails with -EINVAL for wrong
  * usage, and with another code for a target that is not there or a /proc that is not ours.

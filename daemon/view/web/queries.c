@@ -36,7 +36,7 @@ struct waiter {
 
 struct queries {
 	const char *store_dir;
-	int64_t interval_ns;
+	_Atomic int64_t interval_ns;
 	struct workers *workers;
 	struct event *finished, *tick;
 	struct waiter waiters[MAX_QUERIES];
@@ -137,6 +137,11 @@ struct queries *queries_new(struct event_base *events, const char *store_dir, in
 		return queries;
 	queries_free(queries);
 	return NULL;
+}
+
+void queries_set_interval(struct queries *queries, int64_t interval_ns)
+{
+	queries->interval_ns = interval_ns;
 }
 
 void queries_free(struct queries *queries)

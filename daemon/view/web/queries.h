@@ -11,6 +11,9 @@ struct queries;
 /* `store_dir` is borrowed. Returns NULL when out of memory or descriptors. */
 struct queries *queries_new(struct event_base *events, const char *store_dir, int64_t interval_ns);
 
+/* From any thread. */
+void queries_set_interval(struct queries *queries, int64_t interval_ns);
+
 /* Tells those who still wait that there will be no answer. */
 void queries_free(struct queries *queries);
 

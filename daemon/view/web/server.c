@@ -34,12 +34,28 @@ static const char *raw_path(struct evhttp_request *http)
 	return path ? path : "";
 }
 
-/* Responds to what needs no token, and returns whether it has. */
-static bool respond_openly(const struct server *server, struct evhttp_request *http)
+static void respond_with_health(const struct server_probes *probes, struct evhttp_request *http)
+{
+	scoped_value(buffer_done) struct buffer line = { 0 };
+	bool healthy = !probes->check_health || probes->check_health(probes->context, &line);
+
+	respond_text(http, healthy ? 200 : 503, probes->check_health ? buffer_text(&line) : "ok");
+}
+
+static void respond_with_metrics(const struct server_probes *probes, struct evhttp_request *http)
 {
 	scoped_value(reply_done) struct reply reply = { .content_type =
 		                                                "text/plain; version=0.0.4; charset=utf-8" };
 
+	metrics_append_process(&reply.body);
+	if (probes->append_metrics)
+		probes->append_metrics(probes->context, &reply.body);
+	respond(http, 0, &reply, NULL);
+}
+
+/* Responds to what needs no token, and returns whether it has. */
+static bool respond_openly(const struct server *server, struct evhttp_request *http)
+{
 	if (evhttp_request_get_command(http) != EVHTTP_REQ_GET) {
 		struct evkeyvalq *headers = evhttp_request_get_output_headers(http);
 
@@ -47,10 +63,9 @@ static bool respond_openly(const struct server *server, struct evhttp_request *h
 		evhttp_add_header(headers, "Connection", "close");
 		respond_text(http, 405, "nothing here can be changed; use GET");
 	} else if (text_equal(raw_path(http), "/healthz")) {
-		respond_text(http, 200, "ok");
+		respond_with_health(&server->settings.probes, http);
 	} else if (text_equal(raw_path(http), "/metrics")) {
-		metrics_append(server->settings.writer, &reply.body);
-		respond(http, 0, &reply, NULL);
+		respond_with_metrics(&server->settings.probes, http);
 	} else {
 		return false;
 	}
@@ -178,6 +193,12 @@ int server_start(const struct server_settings *settings, int fd, int metrics_fd,
 	server->running = true;
 	*ret = take(server);
 	return 0;
+}
+
+void server_set_interval(struct server *server, int64_t interval_ns)
+{
+	if (server->queries)
+		queries_set_interval(server->queries, interval_ns);
 }
 
 void server_stop(struct server *server)

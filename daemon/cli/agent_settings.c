@@ -1,0 +1,133 @@
+#include "cli/agent_settings.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "cli/commands.h"
+
+enum {
+	DEFAULT_HZ = 19,
+	LOG_GROUPS = 2,
+};
+#define DEFAULT_INTERVAL_NS (10 * SECOND_NS)
+#define SHORTEST_INTERVAL_NS (100 * MILLISECOND_NS)
+#define LONGEST_INTERVAL_NS HOUR_NS
+
+static int option_interval(const char *value, void *field, struct error *err)
+{
+	int r = option_duration(value, field, err);
+
+	if (r == 0 && (*(int64_t *)field < SHORTEST_INTERVAL_NS || *(int64_t *)field > LONGEST_INTERVAL_NS))
+		return error_set(err, -EINVAL, "'%s' is out of range; give 100ms to 1h", value);
+	return r;
+}
+
+static int option_store_size(const char *value, void *field, struct error *err)
+{
+	int r = option_size(value, field, err);
+
+	if (r == 0 && *(uint64_t *)field < STORE_LEAST_MAX_BYTES)
+		return error_set(err, -EINVAL, "'%s' is too small; give at least %" PRIu64 "K", value,
+		                 STORE_LEAST_MAX_BYTES / KIB);
+	return r;
+}
+
+#define FIELD(name) offsetof(struct agent_settings, name)
+
+static const struct option check_options[] = {
+	{ "check-config", 0, NULL, "Check the file, variables and flags, and exit", option_flag,
+	  FIELD(only_check) },
+	{ 0 },
+};
+
+static const struct option file_options[] = {
+	{ "config", 0, "FILE", "Read settings from this YAML file, and again when it changes", option_text,
+	  FIELD(config_path) },
+	{ 0 },
+};
+
+static const struct option rhythm_options[] = {
+	{ "interval", 0, "TIME", "How long each profile is (10s)", option_interval, FIELD(interval_ns) },
+	{ "enabled", 0, "BOOLEAN", "With false, take no samples but serve and ship the history",
+	  option_boolean, FIELD(enabled) },
+	{ 0 },
+};
+
+static const struct option history_options[] = {
+	{ "store", 0, "DIR", "Where the history is kept (" DEFAULT_STORE_DIR ")", option_text,
+	  FIELD(store.dir) },
+	{ "retention-size", 0, "SIZE", "The most that the store may take (1GiB)", option_store_size,
+	  FIELD(store.max_bytes) },
+	{ "retention-time", 0, "TIME", "How long profiles are kept (7d)", option_duration,
+	  FIELD(store.max_age_ns) },
+	{ "push", 0, "KIND=URL", "Send profiles to pyroscope, parca, otlp or cloud-profiler; may repeat",
+	  option_push, FIELD(destinations) },
+	{ 0 },
+};
+
+void agent_settings_init(struct agent_settings *settings)
+{
+	*settings = (struct agent_settings){
+		.enabled = true,
+		.interval_ns = DEFAULT_INTERVAL_NS,
+		.profiling.frequency_hz = DEFAULT_HZ,
+		.store.dir = DEFAULT_STORE_DIR,
+	};
+}
+
+void agent_settings_done(struct agent_settings *settings)
+{
+	profiling_settings_done(&settings->profiling);
+	relabel_rules_done(&settings->rules);
+	destinations_done(&settings->destinations);
+}
+
+struct agent_tables agent_settings_tables(struct agent_settings *settings)
+{
+	const struct option_group groups[] = {
+		{ "Configuration", check_options, settings }, /* a flag only */
+		{ NULL, file_options, settings },             /* a flag or a variable */
+		{ "Scope (--all by default)", scope_options, &settings->profiling.scope,
+		  .alternatives = true },
+		{ "Sampling", profiling_options, &settings->profiling },
+		{ NULL, rhythm_options, settings },
+		{ "History", history_options, settings },
+		{ "Page and API", listen_options, &settings->listen },
+		{ "Containers", container_options, &settings->containers },
+		{ "Names", symbol_options, &settings->profiling.symbols },
+		/* These stay last, since options_parse() brings them itself. */
+		{ NULL, log_level_options, &settings->log, .alternatives = true },
+		{ NULL, log_format_options, &settings->log },
+	};
+	struct agent_tables tables = { .count = COUNT_OF(groups) };
+
+	_Static_assert(sizeof(groups) <= sizeof(tables.groups), "struct agent_tables needs more room");
+	memcpy(tables.groups, groups, sizeof(groups));
+	return tables;
+}
+
+struct option_groups agent_tables_flags(const struct agent_tables *tables)
+{
+	return (struct option_groups){ tables->groups, tables->count - LOG_GROUPS };
+}
+
+struct option_groups agent_tables_variables(const struct agent_tables *tables)
+{
+	return (struct option_groups){ tables->groups + 1, tables->count - 1 };
+}
+
+struct option_groups agent_tables_keys(const struct agent_tables *tables)
+{
+	return (struct option_groups){ tables->groups + 2, tables->count - 2 };
+}
+
+bool agent_option_is_live(const struct option *option)
+{
+	static const char *const live[] = { "enabled", "type",    "frequency", "interval",  "label",
+		                            "push",    "verbose", "quiet",     "log-format" };
+
+	for (size_t i = 0; i < COUNT_OF(live); i++)
+		if (text_equal(option->name, live[i]))
+			return true;
+	return false;
+}

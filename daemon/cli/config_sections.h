@@ -1,0 +1,10 @@
+/* The parts of a configuration file that no flag can express. */
+#pragma once
+
+#include "cli/config_yaml.h"
+#include "label/relabel.h"
+#include "ship/destination.h"
+
+int config_read_destinations(const struct config_node *list, struct destinations *destinations,
+                             struct error *err);
+int config_read_rules(const struct config_node *list, struct relabel_rules *rules, struct error *err);

@@ -1,0 +1,18 @@
+/* What this process, its children and its objects in the kernel take. What cannot be read is 0. */
+#pragma once
+
+#include <stdint.h>
+
+struct own_use {
+	int64_t daemon_cpu_ns;
+	int64_t children_cpu_ns; /* those that have ended included */
+	int64_t bpf_cpu_ns;      /* the kernel counts it only while kernel.bpf_stats_enabled is set */
+
+	uint64_t daemon_bytes; /* resident, without the mappings of the kernel's rings and maps */
+	uint64_t children_bytes;
+	uint64_t bpf_bytes; /* maps and programs */
+	uint64_t perf_ring_bytes;
+};
+
+/* Reads /proc, which takes about a millisecond. */
+void own_use_measure(struct own_use *ret);
