@@ -98,12 +98,18 @@ void jw_string(struct json_writer *json, const char *text)
 	buffer_append_text(json->out, "\"");
 }
 
+/* A profile has millions of these, and snprintf() would take most of the time. */
 void jw_int(struct json_writer *json, int64_t number)
 {
-	char digits[24];
+	char digits[24] = "", *first = digits + sizeof(digits) - 1;
+	uint64_t left = number < 0 ? -(uint64_t)number : (uint64_t)number;
 
-	snprintf(digits, sizeof(digits), "%" PRId64, number);
-	jw_raw(json, digits);
+	do
+		*--first = (char)('0' + left % 10);
+	while (left /= 10);
+	if (number < 0)
+		*--first = '-';
+	jw_raw(json, first);
 }
 
 void jw_double(struct json_writer *json, double number)

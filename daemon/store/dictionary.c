@@ -14,6 +14,17 @@ void dictionary_done(struct dictionary *dictionary)
 	*dictionary = (struct dictionary){ 0 };
 }
 
+/* Keeps the memory, which the next segment would have to fault in again. */
+static void empty(struct dictionary *dictionary)
+{
+	for (size_t i = 0; i < TABLE_COUNT; i++) {
+		buffer_truncate(&dictionary->tables[i].bytes, 0);
+		dictionary->tables[i].ends.count = 0;
+	}
+	dictionary->nodes.count = 0;
+	dictionary->string_parts = dictionary->frame_parts = 0;
+}
+
 static int read_table(struct dictionary *dictionary, enum dictionary_table which, struct cursor *in)
 {
 	struct record_table *table = &dictionary->tables[which];
@@ -67,7 +78,7 @@ int dictionary_load(struct dictionary *dictionary, struct database *db, struct b
                     int64_t segment, bool frames, struct error *err)
 {
 	if (dictionary->segment != segment)
-		dictionary_done(dictionary);
+		empty(dictionary);
 	dictionary->segment = segment;
 
 	int64_t *loaded = frames ? &dictionary->frame_parts : &dictionary->string_parts;

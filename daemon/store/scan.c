@@ -19,7 +19,7 @@ struct known_series {
 };
 
 struct segment {
-	int64_t id, first_sequence, last_sequence;
+	int64_t id, first_sequence, last_sequence, start_ns, end_ns;
 	bool rolled_up; /* and wholly within the selected time */
 };
 
@@ -181,7 +181,7 @@ static int visit_rows(struct scan *scan, const struct segment *segment, sqlite3_
 	int r;
 
 	while ((r = statement_step(&scan->reader->db, rows, err)) > 0) {
-		struct record record = { .segment = segment->id, .row = rows };
+		struct record record = { segment->id, segment->start_ns, segment->end_ns, .row = rows };
 
 		if ((r = read_record(scan, &record, err)) > 0)
 			r = visit(scan, &record, err);
@@ -230,8 +230,8 @@ static int scan_segments(struct scan *scan, struct error *err)
 	struct database *db = &scan->reader->db;
 	scoped(sqlite3_reset) sqlite3_stmt *rows = database_query(
 		db,
-		"SELECT id, first_sequence, last_sequence, rollup_state = ?5 AND first_start_ns >= ?1 AND "
-		"last_start_ns < ?2"
+		"SELECT id, first_sequence, last_sequence, first_start_ns, end_ns,"
+		" rollup_state = ?5 AND first_start_ns >= ?1 AND last_start_ns < ?2"
 		" FROM segments WHERE last_start_ns >= ?1 AND first_start_ns < ?2 AND last_sequence >= ?3"
 		" AND first_sequence <= ?4 ORDER BY id",
 		scan->selection->from_ns, scan->selection->to_ns ?: INT64_MAX, scan->first_sequence,
@@ -240,7 +240,8 @@ static int scan_segments(struct scan *scan, struct error *err)
 
 	while ((r = statement_step(db, rows, err)) > 0) {
 		struct segment segment = { sqlite3_column_int64(rows, 0), sqlite3_column_int64(rows, 1),
-			                   sqlite3_column_int64(rows, 2), sqlite3_column_int(rows, 3) };
+			                   sqlite3_column_int64(rows, 2), sqlite3_column_int64(rows, 3),
+			                   sqlite3_column_int64(rows, 4), sqlite3_column_int(rows, 5) };
 
 		if ((r = scan_segment(scan, &segment, err)) != 0)
 			break;

@@ -24,7 +24,8 @@ void reader_forget_series(struct store_reader *reader);
 /* A profile, or a roll-up of several, that may hold selected samples. Valid during its visit. */
 struct record {
 	int64_t segment;
-	int64_t sequence, interval; /* 0 for a roll-up */
+	int64_t segment_start_ns, segment_end_ns; /* none of its profiles lies outside */
+	int64_t sequence, interval;               /* 0 for a roll-up */
 	const struct series *series;
 	uint32_t pid;
 	int64_t process_start_ns, period;

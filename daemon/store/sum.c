@@ -3,8 +3,7 @@
 #include "base/text.h"
 
 enum {
-	MAX_COMMENTS = 100,
-	MAX_STACK_DEPTH = 1 << 16,
+	MAX_COMMENTS = 100
 };
 
 void sum_done(struct sum *sum)
@@ -12,10 +11,9 @@ void sum_done(struct sum *sum)
 	profile_free(take(sum->profile));
 	free(take(sum->type));
 	translator_done(&sum->translator);
-	tree_sum_done(&sum->tree);
+	stack_sum_done(&sum->stacks);
 	array_done(&sum->mapping_weights);
 	array_done(&sum->labels);
-	array_done(&sum->frames);
 }
 
 static int describe(int code, struct error *err)
@@ -70,7 +68,7 @@ static int enter_segment(struct sum *sum, const struct dictionary *dictionary)
 	translator_done(&sum->translator);
 
 	int r = translator_init(&sum->translator, dictionary, sum->profile);
-	return r == 0 && sum->large ? tree_sum_enter_segment(&sum->tree, dictionary) : r;
+	return r == 0 && sum->large ? stack_sum_enter_segment(&sum->stacks, dictionary) : r;
 }
 
 static int add_header(struct sum *sum, const struct body *body)
@@ -143,21 +141,15 @@ static uint32_t make_label_set(struct sum *sum, const struct series *series, con
 
 static int add_sample(struct sum *sum, uint32_t labels, uint32_t leaf, const int64_t *values)
 {
-	const struct pair *nodes = sum->translator.dictionary->nodes.items;
+	uint32_t stack;
 
 	if (sum->shard_count && leaf % sum->shard_count != sum->shard)
 		return 0;
-	for (sum->frames.count = 0; leaf; leaf = nodes[leaf - 1].first) {
-		if (array_push(&sum->frames, translate_location(&sum->translator, nodes[leaf - 1].second)) <
-		    0)
-			return -ENOMEM;
-		if (sum->translator.damaged || sum->frames.count > MAX_STACK_DEPTH)
-			return -EBADMSG;
-	}
 
-	uint32_t stack = profile_add_stack(sum->profile, sum->frames.items, sum->frames.count);
-	profile_add_sample(sum->profile, (struct profile_sample){ stack, labels }, values);
-	return 0;
+	int r = translate_stack(&sum->translator, leaf, &stack);
+	if (r == 0)
+		profile_add_sample(sum->profile, (struct profile_sample){ stack, labels }, values);
+	return r;
 }
 
 static int add_group(struct sum *sum, const struct series *series, const struct body *body,
@@ -167,7 +159,7 @@ static int add_group(struct sum *sum, const struct series *series, const struct 
 	int r = 0;
 
 	if (sum->large)
-		return tree_sum_add(&sum->tree, &sum->translator, body, group, labels);
+		return stack_sum_add(&sum->stacks, &sum->translator, body, group, labels);
 	for (size_t i = group->first_sample; r == 0 && i < group->first_sample + group->sample_count; i++)
 		r = add_sample(sum, labels, body->nodes.items[i], &body->values.items[i * body->width]);
 	return r;
@@ -212,6 +204,8 @@ int sum_add(struct sum *sum, struct scan *scan, struct record *record, struct er
 	if (r < 0 || (r = describe(add_body(sum, record->series, scan->reader), err)) < 0)
 		return r;
 	sum->profile->period = max(sum->profile->period, record->period);
+	if (sum->profile->time_ns <= record->segment_start_ns && sum->end_ns >= record->segment_end_ns)
+		return 0; /* spares most roll-ups the reading of their timelines */
 	return record_each_point(scan, record, extend_time, sum, err);
 }
 
@@ -231,9 +225,10 @@ int sum_finish(struct sum *sum, struct profile **ret, struct error *err)
 			profile->main_mapping = id;
 		}
 	}
+	stack_sum_finish(&sum->stacks, profile);
 
-	int r = sum->large ? describe(tree_sum_finish(&sum->tree, profile), err) : 0;
-	if (r < 0 || (r = profile_check(profile, err)) < 0)
+	int r = profile_check(profile, err);
+	if (r < 0)
 		return r;
 	*ret = take(sum->profile);
 	return 0;

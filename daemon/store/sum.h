@@ -2,7 +2,7 @@
 #pragma once
 
 #include "store/scan.h"
-#include "store/tree_sum.h"
+#include "store/stack_sum.h"
 
 struct sum {
 	/* Settings; all zeros suits a few profiles, whole and without labels. */
@@ -17,10 +17,9 @@ struct sum {
 	int64_t end_ns;
 	int64_t segment;
 	struct translator translator;
-	struct tree_sum tree;
+	struct stack_sum stacks;
 	ARRAY(int64_t) mapping_weights; /* of the profiles whose main mapping each is */
 	ARRAY(struct profile_label) labels;
-	ARRAY(uint32_t) frames;
 };
 
 void sum_done(struct sum *sum);

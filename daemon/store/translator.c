@@ -1,5 +1,9 @@
 #include "store/translator.h"
 
+enum {
+	MAX_STACK_DEPTH = 1 << 16
+};
+
 int translator_init(struct translator *translator, const struct dictionary *dictionary,
                     struct profile *profile)
 {
@@ -15,6 +19,7 @@ void translator_done(struct translator *translator)
 	for (size_t i = 0; i < TABLE_COUNT; i++)
 		free(translator->ids[i]);
 	array_done(&translator->lines);
+	array_done(&translator->frames);
 	*translator = (struct translator){ 0 };
 }
 
@@ -111,4 +116,22 @@ uint32_t translate_location(struct translator *translator, uint32_t id)
 	if (is_intact(translator, &in))
 		*known = profile_add_location(translator->profile, head, translator->lines.items);
 	return *known;
+}
+
+int translate_stack(struct translator *translator, uint32_t node, uint32_t *ret)
+{
+	const struct pair *nodes = translator->dictionary->nodes.items;
+	const uint32_t *known = translator->ids[TABLE_LOCATIONS];
+
+	for (translator->frames.count = 0; node; node = nodes[node - 1].first) {
+		uint32_t location = nodes[node - 1].second;
+
+		if (array_push(&translator->frames,
+		               known[location] ?: translate_location(translator, location)) < 0)
+			return -ENOMEM;
+		if (translator->damaged || translator->frames.count > MAX_STACK_DEPTH)
+			return -EBADMSG;
+	}
+	*ret = profile_add_stack(translator->profile, translator->frames.items, translator->frames.count);
+	return translator->profile->failed ? -ENOMEM : 0;
 }

@@ -11,6 +11,7 @@ struct translator {
 	struct profile *profile;
 	uint32_t *ids[TABLE_COUNT]; /* the profile's, by the dictionary's */
 	ARRAY(struct profile_line) lines;
+	ARRAY(uint32_t) frames; /* of the last stack */
 	bool damaged;
 };
 
@@ -22,3 +23,6 @@ void translator_done(struct translator *translator);
 uint32_t translate_string(struct translator *translator, uint32_t id);
 uint32_t translate_mapping(struct translator *translator, struct placement placement);
 uint32_t translate_location(struct translator *translator, uint32_t id);
+
+/* The node must be in the dictionary. Returns 0, -EBADMSG or -ENOMEM. */
+int translate_stack(struct translator *translator, uint32_t node, uint32_t *ret);

@@ -102,6 +102,35 @@ static void test_sums_are_right_with_and_without_rollups(void **state)
 	}
 }
 
+/* Each hour numbers its frames in another order, and some stacks differ only in their order or depth. */
+static void test_stacks_are_told_apart_across_segments(void **state)
+{
+	static const char *const stacks[] = { "a;b", "b;a", "a", "a;a", "a;b;a", "b" };
+	scoped(store_writer_close) struct store_writer *writer = open_writer("shuffled", 0);
+	scoped(profile_free) struct profile *sum = NULL;
+	const size_t count = COUNT_OF(stacks);
+
+	for (size_t hour = 0; hour < count; hour++) {
+		struct profile_batch *batch = batch_at(HISTORY_START_NS + (int64_t)hour * HOUR_NS);
+		struct profile *profile = batch_add(batch, "web", 1)->profile;
+
+		for (size_t i = 0; i < count; i++)
+			add_stack(profile, stacks[(hour + i) % count], 1 << (hour + i) % count, 1, 1, "main");
+		commit(writer, batch);
+	}
+
+	scoped(store_reader_close) struct store_reader *reader = open_reader("shuffled");
+	must(store_aggregate(reader, NULL, NULL, &sum, &err));
+	assert_int_equal(sum->duration_ns, (count - 1) * HOUR_NS + HISTORY_INTERVAL_NS);
+	assert_int_equal(profile_sample_count(sum), count);
+
+	int64_t seen = 0;
+	for (uint32_t id = 1; id <= count; id++)
+		seen |= profile_values(sum, id)[0] / (int64_t)count;
+	assert_int_equal(seen, (1 << count) - 1);
+	assert_int_equal(profile_total(sum, 0), seen * count);
+}
+
 static void test_a_sum_carries_the_kept_labels(void **state)
 {
 	scoped(store_reader_close) struct store_reader *reader = open_reader("rolled");
@@ -217,6 +246,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_sums_are_right_with_and_without_rollups),
+		cmocka_unit_test(test_stacks_are_told_apart_across_segments),
 		cmocka_unit_test(test_a_sum_carries_the_kept_labels),
 		cmocka_unit_test(test_totals_by_service_and_over_time),
 		cmocka_unit_test(test_names),
