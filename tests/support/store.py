@@ -51,7 +51,9 @@ class Filler:
 
     def _counts(self):
         """The store's counts, the list of `destinations`, and beside them the first one's counts."""
-        counts = json.loads(self.process.stdout.readline())
+        if not (line := self.process.stdout.readline()):
+            return {}  # it was killed
+        counts = json.loads(line)
         return counts | next(iter(counts["destinations"]), {})
 
 
