@@ -9,7 +9,7 @@ struct finding {
 	enum verdict {
 		VERDICT_OK,
 		VERDICT_LIMITED, /* profiling works, with something missing */
-		VERDICT_FAILED,  /* nothing can be profiled */
+		VERDICT_FAILED,  /* nothing can be profiled, or pushed to this collector */
 	} verdict;
 	struct error detail;
 	const char *remedy; /* NULL if none is needed, or if the detail holds it */

@@ -6,10 +6,17 @@
 #include "cli/checks.h"
 #include "cli/commands.h"
 #include "cli/options.h"
+#include "ship/trial.h"
 
 struct doctor_settings {
 	bool json;
+	struct destinations destinations;
 };
+
+static void doctor_settings_done(struct doctor_settings *settings)
+{
+	destinations_done(&settings->destinations);
+}
 
 static const char *const verdict_names[] = {
 	[VERDICT_OK] = "ok",
@@ -31,6 +38,12 @@ static const struct option doctor_options[] = {
 	{ 0 },
 };
 
+static const struct option push_options[] = {
+	{ "push", 0, "KIND=URL", "Also send this collector a profile of one sample; may repeat", option_push,
+	  offsetof(struct doctor_settings, destinations) },
+	{ 0 },
+};
+
 static void print_finding(const char *name, const struct finding *finding)
 {
 	printf("%-8s %-16s %s\n", verdict_names[finding->verdict], name, finding->detail.message);
@@ -44,8 +57,18 @@ static json_t *finding_json(const char *name, const struct finding *finding)
 	                 finding->detail.message, "remedy", finding->remedy);
 }
 
-/* Returns the worst verdict. The findings go into `list`, or are printed if that is NULL. */
-static enum verdict run_checks(json_t *list)
+/* Into `list`, or printed if that is NULL. Returns its verdict. */
+static enum verdict report_finding(const char *name, const struct finding *finding, json_t *list)
+{
+	if (list)
+		json_array_append_new(list, finding_json(name, finding));
+	else
+		print_finding(name, finding);
+	return finding->verdict;
+}
+
+/* Returns the worst verdict. */
+static enum verdict run_checks(const struct destinations *destinations, json_t *list)
 {
 	enum verdict worst = VERDICT_OK;
 
@@ -53,24 +76,33 @@ static enum verdict run_checks(json_t *list)
 		struct finding finding = { 0 };
 
 		check->run(&finding);
-		worst = max(worst, finding.verdict);
-		if (list)
-			json_array_append_new(list, finding_json(check->name, &finding));
-		else
-			print_finding(check->name, &finding);
+		worst = max(worst, report_finding(check->name, &finding, list));
+	}
+	array_each(destination, destinations) {
+		struct finding finding = { 0 };
+		char name[80];
+
+		fflush(stdout);
+		if (!destination_try(destination, &finding.detail, &finding.remedy))
+			finding.verdict = VERDICT_FAILED;
+		snprintf(name, sizeof(name), "push %s", destination->name);
+		worst = max(worst, report_finding(name, &finding, list));
 	}
 	return worst;
 }
 
 int command_doctor(int argc, char **argv)
 {
-	struct doctor_settings settings = { 0 };
-	const struct option_group groups[] = { { "Output", doctor_options, &settings } };
+	scoped_value(doctor_settings_done) struct doctor_settings settings = { 0 };
+	const struct option_group groups[] = {
+		{ "Collectors", push_options, &settings },
+		{ "Output", doctor_options, &settings },
+	};
 	const struct command_syntax syntax = {
 		.name = "doctor",
 		.usage = "Usage: everprof doctor [OPTIONS]\n\n"
 			 "Shows what works on this machine for this user, what does not, and the remedy.\n"
-			 "The exit status is 1 if nothing can be profiled.",
+			 "The exit status is 1 if nothing can be profiled, or if a collector fails.",
 		.groups = groups,
 		.group_count = COUNT_OF(groups),
 	};
@@ -81,7 +113,7 @@ int command_doctor(int argc, char **argv)
 		return options_exit_status(r, &err);
 
 	json_auto_t *list = settings.json ? json_array() : NULL;
-	enum verdict worst = run_checks(list);
+	enum verdict worst = run_checks(&settings.destinations, list);
 	if (settings.json) {
 		json_auto_t *report = json_pack("{ss sO}", "status", verdict_names[worst], "checks", list);
 

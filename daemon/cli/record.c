@@ -7,6 +7,7 @@
 #include "cli/child.h"
 #include "cli/commands.h"
 #include "cli/profiling_options.h"
+#include "cli/record_push.h"
 #include "cli/recording.h"
 #include "cli/signals.h"
 #include "cli/targets.h"
@@ -23,6 +24,7 @@ struct record_settings {
 	struct profiling_settings profiling;
 	struct output_settings output;
 	struct text_list command;
+	struct destinations destinations;
 	int64_t duration_ns;
 	const char *event;
 	bool no_kernel, timeline, quality;
@@ -43,6 +45,12 @@ static const struct option record_options[] = {
 	{ 0 },
 };
 
+static const struct option push_options[] = {
+	{ "push", 0, "KIND=URL", "Also send it to pyroscope, parca, otlp or cloud-profiler; may repeat",
+	  option_push, FIELD(destinations) },
+	{ 0 },
+};
+
 struct session {
 	struct record_settings settings;
 	struct pipeline_options options;
@@ -53,6 +61,7 @@ struct session {
 	struct quality quality;
 	struct outputs *outputs;
 	struct recording *recording;
+	struct record_push *push;
 	struct pipeline *pipeline;
 };
 
@@ -60,6 +69,7 @@ static void session_done(struct session *session)
 {
 	pipeline_free(session->pipeline);
 	recording_free(session->recording);
+	record_push_free(session->push);
 	if (session->outputs)
 		outputs_free(session->outputs);
 	quality_done(&session->quality);
@@ -69,6 +79,7 @@ static void session_done(struct session *session)
 	profiling_settings_done(&session->settings.profiling);
 	output_settings_done(&session->settings.output);
 	array_done(&session->settings.command);
+	destinations_done(&session->settings.destinations);
 }
 
 static int parse(struct record_settings *settings, int argc, char **argv, struct error *err)
@@ -78,6 +89,7 @@ static int parse(struct record_settings *settings, int argc, char **argv, struct
 		{ "Sampling", profiling_options, &settings->profiling },
 		{ NULL, record_options, settings },
 		{ "Output", output_options, &settings->output },
+		{ NULL, push_options, settings },
 		{ "Names", symbol_options, &settings->profiling.symbols },
 	};
 	const struct command_syntax syntax = {
@@ -139,6 +151,20 @@ static int check(struct session *session, struct error *err)
 	return 0;
 }
 
+/* Collectors get labelled profiles, as from the agent. The files stay as they are without --push. */
+static int start_push(struct session *session, struct error *err)
+{
+	struct record_settings *settings = &session->settings;
+	struct pipeline_options *options = &session->options;
+	int r = record_push_new(&settings->destinations, settings->no_kernel, &session->push, err);
+
+	options->also = (struct second_sink){ options->grouping, options->on_batch, options->context };
+	options->grouping = GROUP_BY_LABELS;
+	options->on_batch = record_push_add;
+	options->context = session->push;
+	return r;
+}
+
 static int start(struct session *session, char *const *command, struct error *err)
 {
 	/* What is sent to us is meant for the command, and passed on. */
@@ -153,6 +179,8 @@ static int start(struct session *session, char *const *command, struct error *er
 		return session->signal_fd;
 	r = recording_new(session->outputs, session->settings.no_kernel, &session->recording, err);
 	session->options.context = session->recording;
+	if (r == 0 && session->settings.destinations.count)
+		r = start_push(session, err);
 	if (r == 0)
 		r = pipeline_new(&session->options, &session->pipeline, err);
 	return r < 0 ? r : targets_watch(&session->targets, &session->options.capture.scope, err);
@@ -229,6 +257,20 @@ static int finish(struct session *session, struct error *err)
 	return 0;
 }
 
+static bool is_interrupted(void *session)
+{
+	return pass_on_signals(session);
+}
+
+static int finish_push(struct session *session, struct error *err)
+{
+	if (!session->push || record_push_finish(session->push, is_interrupted, session))
+		return 0;
+	return error_set(err, -EIO,
+	                 "not every profile was pushed; 'everprof doctor --push KIND=URL' tries a "
+	                 "collector");
+}
+
 /* After --duration the command goes on unprofiled. */
 static void wait_for_command(struct session *session)
 {
@@ -262,6 +304,8 @@ static int record(struct session *session, int argc, char **argv)
 
 	sample_until_end(session);
 	int status = finish(session, &err) < 0 ? command_fail(own_failure, &err) : EXIT_SUCCESS;
+	if (finish_push(session, &err) < 0)
+		status = command_fail(own_failure, &err);
 	wait_for_command(session);
 	if (status == EXIT_SUCCESS && WIFSIGNALED(session->child.wait_status))
 		return -WTERMSIG(session->child.wait_status);

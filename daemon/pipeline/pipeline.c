@@ -176,6 +176,20 @@ static bool is_ready(struct pipeline *pipeline, struct interval *interval, int64
 	       now_ns - interval->end_ns > pipeline->budget->name_wait_ns;
 }
 
+/* Its samples are counted already. */
+static void seal_again(const struct interval *interval, struct seal_context context)
+{
+	struct pipeline_options options = *context.options;
+
+	options.grouping = options.also.grouping;
+	context.options = &options;
+	context.counts = &(struct sample_counts){ 0 };
+
+	struct profile_batch *batch = seal_interval(interval, &context);
+	if (batch)
+		options.also.on_batch(options.also.context, batch);
+}
+
 static void seal_ready(struct pipeline *pipeline, int64_t now_ns)
 {
 	for (struct interval *interval;
@@ -186,6 +200,8 @@ static void seal_ready(struct pipeline *pipeline, int64_t now_ns)
 
 		if (batch)
 			pipeline->options.on_batch(pipeline->options.context, batch);
+		if (pipeline->options.also.on_batch)
+			seal_again(interval, context);
 		pipeline->closed = interval->next;
 		interval_free(interval);
 	}

@@ -36,6 +36,13 @@ struct pipeline_options {
 	/* Takes the batch, and must not block. */
 	void (*on_batch)(void *context, struct profile_batch *batch);
 	void *context;
+
+	/* With GROUP_BY_LABELS and no rules: gets each interval once more, in another grouping. */
+	struct second_sink {
+		enum profile_grouping grouping;
+		void (*on_batch)(void *context, struct profile_batch *batch); /* may be NULL */
+		void *context;
+	} also;
 };
 
 struct pipeline;
