@@ -1,5 +1,6 @@
 import pytest
 
+from support.cgroups import own_cgroup
 from support.everprof import PROGRAMS, run
 
 
@@ -18,3 +19,9 @@ def build(tmp_path_factory):
         return built[key]
 
     return compile_once
+
+
+@pytest.fixture
+def cgroup():
+    with own_cgroup() as made:
+        yield made

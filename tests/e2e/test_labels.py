@@ -3,30 +3,14 @@
 import json
 import os
 import socket
-import subprocess
 import sys
-import uuid
-from pathlib import Path
 
 import pytest
 
 from support import pprof
-from support.everprof import EVERPROF, everprof, run, wait_until
+from support.everprof import EVERPROF, everprof, run
 
 CONTAINER = "0123456789abcdef" * 4
-
-
-@pytest.fixture
-def cgroup():
-    root = run("findmnt", "-n", "-f", "-t", "cgroup2", "-o", "TARGET").stdout.strip()
-    top = Path(root) / f"everprof-test-{uuid.uuid4().hex}.slice"
-    top.mkdir()
-    yield top
-
-    def removed():
-        return subprocess.run(["find", top, "-depth", "-type", "d", "-delete"]).returncode == 0
-
-    wait_until(removed)
 
 
 @pytest.fixture
