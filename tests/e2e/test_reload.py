@@ -1,7 +1,10 @@
 """A running agent follows its configuration file."""
 
-import itertools
+import contextlib
+import re
+import time
 from datetime import datetime
+from pathlib import Path
 
 import pytest
 
@@ -11,7 +14,6 @@ from support.everprof import wait_until
 from support.store import listed, stored_profiles
 
 FAST = "interval: 200ms\nfrequency: 199\n"
-TAKEN = "everprof_samples_taken_total"
 INTERVALS = "everprof_intervals_total"
 
 
@@ -21,7 +23,20 @@ def busy():
         yield process.pid
 
 
-def test_sighup_changes_labels_rules_rate_and_destinations_without_a_gap(tmp_path, busy):
+def start_of(entry):
+    return datetime.fromisoformat(entry["startTime"]).timestamp()
+
+
+def loaded_programs(agent):
+    """The IDs of its BPF programs, which would be others if the sampler had been started again."""
+    ids = set()
+    for info in Path(f"/proc/{agent.process.pid}/fdinfo").iterdir():
+        with contextlib.suppress(OSError):
+            ids.update(re.findall(r"prog_id:\s*(\d+)", info.read_text()))
+    return ids
+
+
+def test_sighup_changes_labels_rules_rate_and_destinations_and_loses_no_sample(tmp_path, busy):
     path = tmp_path / "c.yaml"
     path.write_text(FAST + "label: {stage: one, owner: file}")
     with (
@@ -29,6 +44,7 @@ def test_sighup_changes_labels_rules_rate_and_destinations_without_a_gap(tmp_pat
         configured(tmp_path, busy, "--config", path, "--label", "owner=flag") as agent,
     ):
         agent.wait_for_labels(stage="one", owner="flag")
+        programs = loaded_programs(agent)
         with agent.reloading():
             replace_file(
                 path,
@@ -38,7 +54,7 @@ def test_sighup_changes_labels_rules_rate_and_destinations_without_a_gap(tmp_pat
             )
             agent.hang_up()
         agent.wait_for_labels(stage="two", owner="flag", copy="two!")
-        assert wait_until(lambda: collector.accepted)[0].labels["stage"] == "two"
+        wait_until(lambda: any(push.labels["stage"] == "two" for push in collector.accepted))
         wait_until(lambda: stored_profiles(agent.store)[-1][1].period == 2_000_000)
         assert agent.metrics()["everprof_interval_seconds"] == 0.4
 
@@ -46,15 +62,9 @@ def test_sighup_changes_labels_rules_rate_and_destinations_without_a_gap(tmp_pat
             replace_file(path, FAST)
             agent.hang_up()
         wait_until(lambda: not any("destination" in series for series in agent.metrics()))
-    assert " 0 dropped" in agent.log()
-
-    entries = listed(agent.store)
-    spans = sorted(
-        (datetime.fromisoformat(e["startTime"]).timestamp(), float(e["duration"][:-1])) for e in entries
-    )
-    assert len(spans) >= 3
-    for (start, length), (following, _) in itertools.pairwise(spans):
-        assert following == pytest.approx(start + length, abs=0.005)
+        assert loaded_programs(agent) == programs != set()
+    stored = sum(profile.total() for _, profile in stored_profiles(agent.store))
+    assert re.search(rf": {stored} samples taken: .* 0 dropped", agent.log())
 
 
 def test_a_config_map_s_swap_of_links_is_seen(tmp_path, busy):
@@ -125,12 +135,11 @@ def test_profiling_is_switched_off_and_on(tmp_path, busy, off):
             agent.hang_up()
         agent.wait_for_labels(stage="two")
         with agent.reloading():
-            replace_file(path, FAST + off + "\nlabel: {stage: three}")
+            replace_file(path, FAST + off)
             agent.hang_up()
-        agent.wait_for(INTERVALS, agent.metrics()[INTERVALS] + 2)
-        before = agent.metrics()
-        agent.wait_for(INTERVALS, before[INTERVALS] + 2)
-        assert agent.metrics()["everprof_samples_kept_total"] == before["everprof_samples_kept_total"]
+        switched_off = time.time()
+        agent.wait_for(INTERVALS, agent.metrics()[INTERVALS] + 3)
+    assert max(map(start_of, listed(agent.store))) < switched_off
 
 
 def test_sighup_without_a_file_does_not_end_a_daemon(tmp_path, busy):
