@@ -3,6 +3,7 @@
 #include "base/arith.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "cli/agent_config.h"
 #include "cli/checks.h"
 #include "cli/commands.h"
 #include "cli/options.h"
@@ -10,6 +11,7 @@
 
 struct doctor_settings {
 	bool json;
+	const char *config_path;
 	struct destinations destinations;
 };
 
@@ -41,6 +43,8 @@ static const struct option doctor_options[] = {
 static const struct option push_options[] = {
 	{ "push", 0, "KIND=URL", "Also send this collector a profile of one sample; may repeat", option_push,
 	  offsetof(struct doctor_settings, destinations) },
+	{ "config", 0, "FILE", "Also check the agent's configuration, and try its destinations", option_text,
+	  offsetof(struct doctor_settings, config_path) },
 	{ 0 },
 };
 
@@ -67,8 +71,35 @@ static enum verdict report_finding(const char *name, const struct finding *findi
 	return finding->verdict;
 }
 
+/* Reads the file and the variables as the agent does, and adds their destinations. */
+static int read_config(const char *path, struct destinations *destinations, struct error *err)
+{
+	scoped_value(assignments_done) struct assignments given = { 0 };
+	scoped(agent_config_free) struct agent_config *config = NULL;
+	int r = agent_config_load(&given, path, &config, err);
+
+	if (r < 0)
+		return r;
+	array_each(destination, &config->settings.destinations)
+		if ((r = destinations_add(destinations, destination, err)) < 0)
+			return r;
+	return 0;
+}
+
+static enum verdict check_config(struct doctor_settings *settings, json_t *list)
+{
+	struct finding finding = { 0 };
+
+	if (read_config(settings->config_path, &settings->destinations, &finding.detail) < 0)
+		finding.verdict = VERDICT_FAILED;
+	else
+		error_write(&finding.detail, 0, "%s is valid", settings->config_path);
+	text_make_printable(finding.detail.message);
+	return report_finding("configuration", &finding, list);
+}
+
 /* Returns the worst verdict. */
-static enum verdict run_checks(const struct destinations *destinations, json_t *list)
+static enum verdict run_checks(struct doctor_settings *settings, json_t *list)
 {
 	enum verdict worst = VERDICT_OK;
 
@@ -78,7 +109,9 @@ static enum verdict run_checks(const struct destinations *destinations, json_t *
 		check->run(&finding);
 		worst = max(worst, report_finding(check->name, &finding, list));
 	}
-	array_each(destination, destinations) {
+	if (settings->config_path)
+		worst = max(worst, check_config(settings, list));
+	array_each(destination, &settings->destinations) {
 		struct finding finding = { 0 };
 		char name[80];
 
@@ -102,7 +135,8 @@ int command_doctor(int argc, char **argv)
 		.name = "doctor",
 		.usage = "Usage: everprof doctor [OPTIONS]\n\n"
 			 "Shows what works on this machine for this user, what does not, and the remedy.\n"
-			 "The exit status is 1 if nothing can be profiled, or if a collector fails.",
+			 "The exit status is 1 if nothing can be profiled, or the configuration or a "
+		         "collector fails.",
 		.groups = groups,
 		.group_count = COUNT_OF(groups),
 	};
@@ -113,7 +147,7 @@ int command_doctor(int argc, char **argv)
 		return options_exit_status(r, &err);
 
 	json_auto_t *list = settings.json ? json_array() : NULL;
-	enum verdict worst = run_checks(&settings.destinations, list);
+	enum verdict worst = run_checks(&settings, list);
 	if (settings.json) {
 		json_auto_t *report = json_pack("{ss sO}", "status", verdict_names[worst], "checks", list);
 

@@ -6,7 +6,9 @@ import re
 
 import pytest
 
+from support.collector import collecting
 from support.everprof import TESTS, everprof, fails
+from support.store import NO_PROXY
 
 SAMPLE = TESTS.parent / "packaging/everprof.yaml"
 MANUAL = TESTS.parent / "docs/configuration.md"
@@ -119,6 +121,20 @@ def test_the_file_may_be_a_pipe():
         "destinations: 1"
         in everprof("agent", "--config", "/dev/stdin", "--check-config", input=DESTINATION).stdout
     )
+
+
+def test_doctor_checks_the_file_and_tries_its_destinations(tmp_path):
+    def findings(text, status):
+        (tmp_path / "c.yaml").write_text(text)
+        report = everprof("doctor", "--json", "--config", tmp_path / "c.yaml", status=status, env=NO_PROXY)
+        return {finding["name"]: finding for finding in json.loads(report.stdout)["checks"]}
+
+    with collecting() as collector:
+        url = collector.destination.partition("=")[2]
+        found = findings(f"destinations: [{{name: main, kind: pyroscope, url: '{url}', tenant: t}}]", 0)
+    assert found["configuration"]["status"] == found["push main"]["status"] == "ok"
+    assert collector.accepted[0].headers["X-Scope-OrgID"] == "t"
+    assert "did you mean 'store'" in findings("stor: x", 1)["configuration"]["detail"]
 
 
 def test_variables(tmp_path):
