@@ -113,6 +113,15 @@ static struct frame *add_frame(struct name_cache *cache, uint64_t address, enum 
 	return take(frame);
 }
 
+static bool enqueue(struct names *names, struct name_cache *cache)
+{
+	if (!cache->queued && array_push(&names->questions, (struct question){ cache }) == 0) {
+		name_cache_ref(cache)->queued = true;
+		module_ref(cache->module);
+	}
+	return cache->queued;
+}
+
 static struct frame *frame_to_name(struct names *names, struct name_cache *cache, uint64_t address,
                                    enum frame_kind kind)
 {
@@ -120,13 +129,7 @@ static struct frame *frame_to_name(struct names *names, struct name_cache *cache
 
 	if (frame || !cache)
 		return frame;
-	if (!cache->queued) {
-		if (array_push(&names->questions, (struct question){ cache }) < 0)
-			return NULL;
-		name_cache_ref(cache)->queued = true;
-		module_ref(cache->module);
-	}
-	return add_frame(cache, address, kind);
+	return enqueue(names, cache) ? add_frame(cache, address, kind) : NULL;
 }
 
 struct frame *names_native_frame(struct names *names, struct module *module, uint64_t elf_address,
@@ -215,9 +218,14 @@ static void take_reply(struct names *names, const struct symbol_reply *reply)
 
 	struct name_cache *cache = question->cache;
 	for (size_t i = 0; i < min(question->asked, reply->answer_count); i++)
-		name_frame(cache->frames.items[cache->answered + i], reply->answers[i].lines,
-		           reply->answers[i].line_count);
-	cache->answered += question->asked;
+		if (reply->answers[i].line_count)
+			name_frame(cache->frames.items[cache->answered + i], reply->answers[i].lines,
+			           reply->answers[i].line_count);
+	/* A debug file has turned up, which the earlier frames can use too. */
+	if (cache->module && cache->answered && reply->detail > cache->detail)
+		cache->answered = 0;
+	else
+		cache->answered += question->asked;
 	cache->detail = max(cache->detail, reply->detail);
 	if (reply->problem)
 		cache->problem = keep_text(cache, reply->problem);
@@ -324,10 +332,20 @@ static bool drop_if_expired(void *value, void *context)
 	return true;
 }
 
+/* Asks about one frame again, which shows whether a download has arrived. */
+static void probe_if_provisional(struct names *names, struct name_cache *cache)
+{
+	if (cache->expires_ns && cache->detail < SYMBOL_DETAIL_LINES && cache->module &&
+	    cache->module->fd >= 0 && !cache->queued && cache->answered && enqueue(names, cache))
+		cache->answered--;
+}
+
 void names_sweep(struct names *names, int64_t now_ns)
 {
 	names->latest = NULL;
 	map_remove_if(&names->caches, drop_if_expired, &now_ns);
+	map_each(slot, &names->caches)
+		probe_if_provisional(names, slot->value);
 	for (;;) {
 		const struct name_cache *largest = NULL;
 		uint64_t total = 0;

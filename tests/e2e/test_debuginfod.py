@@ -6,7 +6,8 @@ import threading
 
 import pytest
 
-from support.everprof import fails, wait_until
+from support import pprof
+from support.everprof import everprof, fails, wait_until
 from support.symbols import build_id, functions, split, symbolizer
 
 
@@ -75,6 +76,13 @@ def test_replies_do_not_wait_for_a_download(server, app, tmp_path):
     with downloading(server, tmp_path) as session:
         assert session.names(app.path, [app.address]) == ["outer"]
     assert server.requests == [f"/empty{app.url_path}", app.url_path]
+
+
+def test_a_download_names_the_samples_before_it(server, app, tmp_path):
+    options = "--debuginfod", server.url, "--debuginfod-cache", tmp_path / "cache"
+    everprof("record", *options, "--", app.path, 2000, cwd=tmp_path, env={})
+    profile = pprof.read(tmp_path / "profile.pb.gz")
+    assert profile.share(lambda sample: "outer" in sample.names) > 0.9
 
 
 def test_exit_does_not_wait_for_a_download(server, app, tmp_path):
