@@ -130,6 +130,8 @@ static int check(struct session *session, struct error *err)
 	struct pipeline_options *options = &session->options;
 	int r = profiling_settings_apply(&settings->profiling, options, err);
 
+	if (r == 0 && !options->types)
+		r = error_set(err, -EINVAL, "--type none would record nothing; name a type, or leave it out");
 	if (r == 0)
 		r = outputs_new(&settings->output, "profile.pb.gz", &session->outputs, err);
 	if (r < 0)

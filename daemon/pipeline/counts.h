@@ -17,6 +17,7 @@ struct sample_counts {
 	uint64_t dropped_undecided; /* held back for too long for the labels that an exclusion needs */
 	uint64_t shortened;         /* less of the stack was copied, to stay within the budget */
 	uint64_t events_lost;
+	uint64_t kernel_ns; /* that the BPF sampler has spent */
 };
 
 /* Of one profile. */

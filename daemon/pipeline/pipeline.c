@@ -365,6 +365,7 @@ void pipeline_counts(const struct pipeline *pipeline, struct sample_counts *ret)
 	ret->dropped_by_rule += pipeline->collector->dropped_by_rule;
 	ret->shortened = captured.shortened;
 	ret->events_lost = captured.events_lost;
+	ret->kernel_ns = captured.kernel_ns;
 }
 
 const struct capture_measure *pipeline_measure(const struct pipeline *pipeline)
