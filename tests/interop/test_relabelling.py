@@ -63,14 +63,14 @@ CASES = {
 EVERPROF_S_OWN = {"service_name", "comm", "exe", "host", "version", "systemd_unit", "container_id"}
 
 
-def by_prometheus(path, rules):
+def by_prometheus(promtool, path, rules):
     job = {
         "job_name": "j",
         "static_configs": [{"targets": ["unused"], "labels": LABELS}],
         "relabel_configs": rules,
     }
     path.write_text(json.dumps({"scrape_configs": [job]}))
-    [target] = json.loads(run("promtool", "check", "service-discovery", "--timeout=1s", path, "j").stdout)
+    [target] = json.loads(run(promtool, "check", "service-discovery", "--timeout=1s", path, "j").stdout)
     return {
         key: value
         for key, value in (target["labels"] or {}).items()
@@ -90,8 +90,8 @@ def by_everprof(directory, rules):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_rules_give_prometheus_s_labels(tmp_path, name):
-    expected = by_prometheus(tmp_path / "prometheus.yml", CASES[name])
+def test_rules_give_prometheus_s_labels(tmp_path, promtool, name):
+    expected = by_prometheus(promtool, tmp_path / "prometheus.yml", CASES[name])
 
     assert bool(expected) == (name not in {"keep none", "drop", "keepequal none", "dropequal"})
     assert by_everprof(tmp_path, CASES[name]) == expected
