@@ -1,6 +1,7 @@
 import pytest
 
 from support.cgroups import own_cgroup
+from support.collector import collecting
 from support.everprof import PROGRAMS, run
 
 
@@ -25,3 +26,9 @@ def build(tmp_path_factory):
 def cgroup():
     with own_cgroup() as made:
         yield made
+
+
+@pytest.fixture
+def collector():
+    with collecting() as server:
+        yield server

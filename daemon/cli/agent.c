@@ -27,6 +27,7 @@ struct agent {
 	int signal_fd;
 	bool hangup_ends;
 	struct store_writer *store;
+	const char *store_dir; /* STORE_IN_MEMORY if the disk had no room for a store */
 	struct shipper *shipper;
 	struct pipeline *pipeline;
 	struct agent_server *server;
@@ -131,8 +132,22 @@ static int start_server(struct agent *agent, struct error *err)
 	agent->vitals.start_wall_ns = wall_clock_ns();
 	agent->vitals.turned_ns = monotonic_ns();
 	publish_vitals(agent);
-	return agent_server_start(agent->server, settings->store.dir, agent_monitor_probes(&agent->monitor),
+	return agent_server_start(agent->server, agent->store_dir, agent_monitor_probes(&agent->monitor),
 	                          settings->interval_ns, err);
+}
+
+static int open_store(struct agent *agent, struct error *err)
+{
+	struct store_settings in_memory = agent->first->settings.store;
+	int r = store_writer_open(&agent->first->settings.store, &agent->store, err);
+
+	agent->store_dir = agent->first->settings.store.dir;
+	if (r != -ENOSPC && r != -EDQUOT)
+		return r;
+	log_warning("%s; until the next start, profiles are kept in memory", err->message);
+	in_memory.dir = agent->store_dir = STORE_IN_MEMORY;
+	in_memory.max_bytes = STORE_SPARE_MEMORY_BYTES;
+	return store_writer_open(&in_memory, &agent->store, err);
 }
 
 static int start(struct agent *agent, struct error *err)
@@ -161,9 +176,9 @@ static int start(struct agent *agent, struct error *err)
 	if (r == 0)
 		r = agent_server_new(&settings->listen, &agent->server, err);
 	if (r == 0)
-		r = store_writer_open(&settings->store, &agent->store, err);
+		r = open_store(agent, err);
 	if (r == 0)
-		r = shipper_start(settings->store.dir, &settings->destinations, &agent->shipper, err);
+		r = shipper_start(agent->store_dir, &settings->destinations, &agent->shipper, err);
 	if (r == 0)
 		r = start_server(agent, err);
 	if (r == 0 && settings->config_path)
@@ -208,7 +223,8 @@ static void log_sampling(const struct agent *agent)
 {
 	if (agent->vitals.enabled)
 		log_info("sampling at %u Hz with %s, into %s", agent->vitals.frequency_hz,
-		         agent->vitals.sampler, agent->first->settings.store.dir);
+		         agent->vitals.sampler,
+		         store_is_in_memory(agent->store_dir) ? "memory" : agent->store_dir);
 	else
 		log_info("taking no samples until 'enabled' is true");
 }

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "store/memory.h"
 #include "view/web/directions.h"
 #include "view/web/published.h"
 
@@ -85,6 +86,23 @@ static void announce(const struct server_settings *settings)
 		directions_print_tunnel(stderr, &settings->address);
 }
 
+/* A full disk must not keep the agent from starting. */
+static bool found_no_room(int result, const struct error *err)
+{
+	if (result != -ENOSPC && result != -EDQUOT)
+		return false;
+	log_warning("'everprof url' will not work until the next start: %s", err->message);
+	return true;
+}
+
+static int find_token(const char *store_dir, struct token *ret, struct error *err)
+{
+	int r = store_is_in_memory(store_dir) ? error_set(err, -ENOSPC, "the store is in memory")
+	                                      : token_read_or_create(store_dir, ret, err);
+
+	return found_no_room(r, err) ? token_generate(ret, err) : r;
+}
+
 int agent_server_start(struct agent_server *server, const char *store_dir, struct server_probes probes,
                        int64_t interval_ns, struct error *err)
 {
@@ -95,7 +113,7 @@ int agent_server_start(struct agent_server *server, const char *store_dir, struc
 		.interval_ns = interval_ns,
 		.probes = probes,
 	};
-	int r = has_page ? token_read_or_create(store_dir, &settings.token, err) : 0;
+	int r = has_page ? find_token(store_dir, &settings.token, err) : 0;
 
 	if (r == 0 && (has_page || has_metrics))
 		r = server_start(&settings, take_fd(&server->fd), take_fd(&server->metrics_fd),
@@ -106,9 +124,11 @@ int agent_server_start(struct agent_server *server, const char *store_dir, struc
 		log_info("the metrics are at http://%s/metrics", address_text(&server->metrics_address).text);
 	if (!has_page)
 		return 0;
-	server->published_fd = published_address_write(store_dir, &server->address, err);
-	if (server->published_fd < 0)
-		return server->published_fd;
+	if (!store_is_in_memory(store_dir)) {
+		server->published_fd = published_address_write(store_dir, &server->address, err);
+		if (server->published_fd < 0 && !found_no_room(server->published_fd, err))
+			return server->published_fd;
+	}
 	announce(&settings);
 	return 0;
 }

@@ -4,7 +4,6 @@
 #include "base/clock.h"
 
 enum {
-	ERRORS_TO_SET_ASIDE = 3,
 	STRIKES_TO_GIVE_UP = 5,
 
 	/* Each jump ahead leaves a span behind. With this many, closing them comes first. */
@@ -85,7 +84,8 @@ static struct turn backlog_turn(const struct agenda *agenda)
 	return make_turn(agenda, TURN_OLD, free_run(agenda, backlog, true));
 }
 
-static struct turn suspect_turn(const struct agenda *agenda, bool only_telling)
+/* An attempt tells something only after others have passed. Without others, it may end an outage. */
+static struct turn suspect_turn(const struct agenda *agenda, bool is_idle)
 {
 	struct turn soonest = { .due_ns = NEVER };
 
@@ -95,7 +95,8 @@ static struct turn suspect_turn(const struct agenda *agenda, bool only_telling)
 			make_turn(agenda, TURN_SUSPECT, spans_first_in(&agenda->unsent, suspect->points));
 
 		turn.due_ns = max(turn.due_ns, suspect->due_ns);
-		if (turn.due_ns < soonest.due_ns && (suspect->others_passed || !only_telling))
+		if (turn.due_ns < soonest.due_ns &&
+		    (suspect->others_passed || (is_idle && !suspect->strikes)))
 			soonest = turn;
 	}
 	return soonest;
@@ -106,7 +107,7 @@ struct turn agenda_next(const struct agenda *agenda, int64_t now_ns)
 	struct turn fresh = make_turn(agenda, TURN_FRESH, agenda_first_in(agenda, agenda->fresh));
 	struct turn backlog = backlog_turn(agenda);
 
-	backlog = prefer(suspect_turn(agenda, backlog.due_ns != NEVER), backlog, now_ns);
+	backlog = prefer(suspect_turn(agenda, backlog.due_ns == NEVER), backlog, now_ns);
 	return backlog.kind == TURN_OLDEST ? prefer(backlog, fresh, now_ns) : prefer(fresh, backlog, now_ns);
 }
 
@@ -151,12 +152,6 @@ enum blame agenda_server_error(struct agenda *agenda, struct span points, int64_
 	each_suspect(suspect,
 	             agenda) if (!span_is_empty(span_overlap(suspect->points, points))) return strike(suspect,
 	                                                                                              now_ns);
-
-	agenda->server_errors = agenda->failing_first == points.first ? agenda->server_errors + 1 : 1;
-	agenda->failing_first = points.first;
-	if (agenda->server_errors < ERRORS_TO_SET_ASIDE)
-		return BLAME_UNCLEAR;
-	agenda->server_errors = 0;
 	if (agenda->suspect_count == MAX_SUSPECTS)
 		acquit(agenda);
 	if (agenda->suspect_count == MAX_SUSPECTS) {

@@ -30,8 +30,6 @@ struct agenda {
 	struct span fresh;   /* the backlog lies before it, and what follows is not to be sent yet */
 	int64_t young_first; /* the backlog before it is past the usual age limit */
 
-	int64_t failing_first; /* of the request that has met this many server errors in a row */
-	unsigned server_errors;
 	struct suspect suspects[MAX_SUSPECTS];
 	size_t suspect_count;
 };
@@ -74,9 +72,9 @@ void agenda_passed(struct agenda *agenda);
 
 enum blame {
 	BLAME_UNCLEAR,
-	BLAME_REQUEST, /* the collector works for others */
+	BLAME_REQUEST, /* the collector works for others, so there is no need to back off */
 	BLAME_GIVE_UP,
 };
 
-/* The request met a server error. After a few it is set aside, so that others can go. */
+/* The request met a server error. It is set aside, so that others can go. */
 enum blame agenda_server_error(struct agenda *agenda, struct span points, int64_t now_ns);

@@ -290,6 +290,8 @@ static int after_attempt(struct dispatch *dispatch, const struct outing *outing,
 	case OUTCOME_SUSPECT:
 		if (outing->blame == BLAME_GIVE_UP)
 			return after_refusal(dispatch, outing, err);
+		if (outing->blame == BLAME_REQUEST && !outing->attempt.outcome.retry_after_ns)
+			return 0;
 		if (outing->parcel.shipments > 1)
 			dispatch->unbatched = outing->parcel.points;
 		break;
@@ -311,7 +313,7 @@ static int send_request(struct dispatch *dispatch, struct outing *outing, struct
 	outing->attempt = link_send(&dispatch->link, &parcel->body);
 	if (attempt->cause == -ECANCELED)
 		return 0;
-	if (attempt->outcome.kind == OUTCOME_SUSPECT)
+	if (attempt->outcome.kind == OUTCOME_SUSPECT && parcel->shipments == 1)
 		outing->blame = agenda_server_error(&dispatch->agenda, parcel->points, monotonic_ns());
 	ledger_attempt(&dispatch->ledger, attempt, parcel->body.size, outing->blame != BLAME_UNCLEAR);
 	if (turn_lane(outing->turn) == LANE_BACKLOG)

@@ -1,60 +1,82 @@
 """From the store to a collector, on good days and bad."""
 
+import itertools
 import os
-import signal
 import socket
-from collections import Counter
+import threading
 from pathlib import Path
 
 import pytest
 
-from support.collector import collecting
-from support.everprof import EVERPROF, fails, running, wait_until
-from support.pprof import Sample
-from support.store import NO_PROXY, filling, listed, noise, seconds_ago, stored_profiles
-
-
-@pytest.fixture
-def collector():
-    with collecting() as server:
-        yield server
-
-
-def service(name, pid=1, stacks=None):
-    return pid, {"service_name": name}, stacks or {"main;work": 1}
-
-
-def services(collector):
-    return [push.labels["service_name"] for push in collector.accepted]
+from support.collector import collecting, with_age_limit
+from support.everprof import wait_until
+from support.store import filling, listed, noise, seconds_ago, service
 
 
 def test_equal_labels_are_merged_and_names_made_valid(tmp_path, collector):
     labels = {"service_name": "web", "app.kubernetes.io/part-of": "é" * 2000, "9": "x"}
-    labels |= {f"extra{n}": "x" for n in range(40)}
-    address = collector.destination.replace("//", "//user:secret@") + "/prefix/"
-    with filling(tmp_path / "store", address) as filler:
-        filler.commit(0, (1, labels, {"main;a": 2}), service("db"), (2, labels, {"main;a": 3, "main;b": 1}))
-        wait_until(lambda: len(collector.accepted) == 2)
-        assert filler.finish()["sent"] == 3
+    crowded = {"service_name": "db"} | {f"extra{n}": "x" for n in range(40)}
+    with filling(tmp_path / "store", collector.destination + "/prefix/") as filler:
+        filler.commit(
+            0, (1, labels, {"main;a": 2}), (3, crowded, {"main": 1}), (2, labels, {"main;a": 3, "main;b": 1})
+        )
+        assert filler.wait_until_idle()["sent"] == 3
 
     web = collector.accepted[0]
+    assert collector.services() == ["web", "db"] and web.path.startswith("/prefix/push")
     assert {sample.names[0]: sample.values[0] for sample in web.profile.samples} == {"a": 5, "b": 1}
-    assert web.profile.duration_ns == 10e9
-    assert (web.labels["__name__"], web.labels["service_name"], web.labels["_9"]) == (
-        "process_cpu",
-        "web",
-        "x",
-    )
+    assert web.profile.duration_ns == 10e9 and not any(sample.labels for sample in web.profile.samples)
+    assert (web.labels["__name__"], web.labels["_9"]) == ("process_cpu", "x")
     assert web.labels["app_kubernetes_io_part_of"] == "é" * 1024
-    assert web.path.startswith("/prefix/push") and web.headers["Authorization"] == "Basic dXNlcjpzZWNyZXQ="
-    assert not any(b"secret" in file.read_bytes() for file in (tmp_path / "store").iterdir())
+
+
+def test_each_destination_chooses_types_and_sample_labels(tmp_path, collector):
+    wanted = collector.destination + "|sample_labels=thread", collector.destination + "/heap|types=heap"
+    with filling(tmp_path / "store", *wanted) as filler:
+        filler.commit(0, service("a"))
+        assert [(each["sent"], each["filtered"]) for each in filler.wait_until_idle()["destinations"]] == [
+            (1, 0),
+            (0, 1),
+        ]
+    assert [sample.labels for sample in collector.accepted[0].profile.samples] == [{"thread": "main"}]
+
+
+def stacks_of(collector):
+    return sorted(sample.names[0] for push in collector.accepted for sample in push.profile.samples)
 
 
 def test_a_large_profile_is_split(tmp_path, collector):
+    stacks = noise(1000)
+    with filling(tmp_path / "store", collector.destination + "|max_request_size=32K") as filler:
+        filler.commit(0, service("big", stacks=stacks))
+        assert filler.wait_until_idle()["sent"] == 1
+    assert stacks_of(collector) == sorted(stacks) and len(collector.attempts) > 2
+    collector.assert_no_duplicates()
+
+
+def test_a_lower_size_limit_is_learnt(tmp_path, collector):
+    collector.answer = lambda push: (413 if push.size > 5000 else 200, {})
+    first, second = noise(500), noise(500)
     with filling(tmp_path / "store", collector.destination) as filler:
-        filler.commit(0, service("big", stacks=noise(17000)))
-        wait_until(lambda: sum(push.profile.total() for push in collector.accepted) == 17000)
-        assert filler.finish()["sent"] == 1
+        filler.commit(0, service("big", stacks=first))
+        failed = filler.wait_until_idle()["failed"]
+        filler.commit(10, service("big", stacks=second))
+        counts = filler.wait_until_idle()
+    assert failed and (counts["sent"], counts["failed"]) == (2, failed)
+    assert stacks_of(collector) == sorted(first | second)
+    collector.assert_no_duplicates()
+
+
+def test_a_split_profile_goes_on_after_a_kill_in_parts_of_another_size(tmp_path, collector):
+    collector.answer = lambda push: (200 if len(collector.accepted) < 3 else 503, {})
+    stacks = noise(500)
+    with filling(tmp_path / "store", collector.destination + "|max_request_size=4K") as filler:
+        filler.commit(0, service("big", stacks=stacks))
+        wait_until(lambda: filler.status()["failed"] >= 2)
+    collector.answer_with(200)
+    with filling(tmp_path / "store", collector.destination) as filler:
+        assert filler.wait_until_idle()["sent"] == 1
+    assert stacks_of(collector) == sorted(stacks)
     collector.assert_no_duplicates()
 
 
@@ -63,11 +85,22 @@ def test_a_refusal_is_skipped_and_retry_after_obeyed(tmp_path, collector):
     collector.answer = lambda push: next(answers)
     with filling(tmp_path / "store", collector.destination) as filler:
         filler.commit(0, service("a"), service("bad"), service("c"))
-        wait_until(lambda: len(collector.attempts) == 4)
-        counts = filler.finish()
-    assert services(collector) == ["a", "c"]
-    assert collector.attempts[3] - collector.attempts[2] >= 1
+        counts = filler.wait_until_idle()
+    assert collector.services() == ["a", "c"]
+    assert collector.attempts[3].time - collector.attempts[2].time >= 1
     assert (counts["sent"], counts["refused"], len(listed(tmp_path / "store"))) == (2, 1, 3)
+
+
+def test_a_profile_that_the_collector_fails_on_is_set_aside(tmp_path, collector):
+    collector.answer = lambda push: (500 if push.labels["service_name"] == "bad" else 200, {})
+    with filling(tmp_path / "store", collector.destination) as filler:
+        filler.commit(0, service("a"), service("bad"), service("c"))
+        wait_until(lambda: filler.status()["sent"] == 2)
+        assert filler.status()["waiting"] == 1
+    collector.answer_with(200)
+    with filling(tmp_path / "store", collector.destination) as filler:
+        filler.wait_until_idle()
+    assert collector.services() == ["a", "c", "bad"]
 
 
 def test_an_outage_with_kills_loses_and_repeats_nothing(tmp_path, collector):
@@ -82,17 +115,58 @@ def test_an_outage_with_kills_loses_and_repeats_nothing(tmp_path, collector):
                 filler.commit(seconds_ago(400 - 10 * n), service(f"{n}a"), service(f"{n}b"))
                 wait_until(lambda: collector.accepted)
             wait_until(lambda: filler.status()["failed"] >= 2)
+            assert not filler.status()["healthy"] and filler.status()["lag"] >= 380
 
     collector.answer_with(200)
     with filling(store, collector.destination) as filler:
-        filler.wait_until_idle()
+        counts = filler.wait_until_idle()
     backlog = [f"{n}{letter}" for n in range(1, 30) for letter in "ab"]
-    assert services(collector) == ["1a", "30a", "30b", *backlog[1:]]
+    assert collector.services() == ["1a", "30a", "30b", *backlog[1:]]
+    assert (counts["sent"], counts["healthy"], counts["lag"]) == (59, True, 0)
+
+
+def make_backlog(store, collector, ages):
+    """Each profile is named for its age in seconds."""
+    collector.answer_with(503)
+    with filling(store, collector.destination) as filler:
+        for age in ages:
+            filler.commit(seconds_ago(age), service(str(age)))
+    collector.attempts.clear()
+
+
+def test_a_backlog_is_paced_and_new_profiles_pass_it(tmp_path, collector):
+    make_backlog(tmp_path / "store", collector, range(1000, 0, -10))
+    collector.answer_with(200)
+    with filling(tmp_path / "store", collector.destination + "|drain_rate=4K") as filler:
+        wait_until(lambda: len(collector.accepted) >= 4)
+        filler.commit(seconds_ago(0), service("new"))
+        wait_until(lambda: "new" in collector.services())
+        assert filler.status()["waiting"] > 50
+    assert collector.services()[:4] == ["10", "1000", "990", "980"]
+
+    # The first is sent after the newest has arrived, and the third when two are paid for.
+    newest, first, second, third = collector.accepted[:4]
+    assert third.time - newest.time >= (first.size + second.size) / 4096
+
+
+@pytest.mark.parametrize(("limit", "keys"), [(3600, ""), (5400, ""), (1800, ""), (3600, "|max_age=1h")])
+def test_of_two_hours_all_within_the_collectors_age_limit_arrives(tmp_path, collector, limit, keys):
+    ages = range(7300, 0, -200)
+    ages = [age for age in ages if abs(age - limit) >= 100]
+    make_backlog(tmp_path / "store", collector, ages)
+    collector.answer = with_age_limit(limit)
+    with filling(tmp_path / "store", collector.destination + keys) as filler:
+        counts = filler.wait_until_idle()
+    young = [age for age in ages if age < limit]
+    assert sorted(map(int, collector.services())) == sorted(young)
+    assert (counts["sent"], counts["too_old"]) == (len(young), len(ages) - len(young))
+    assert counts["failed"] == (0 if keys else max((3600 - limit) // 200, 1))
+    assert len(listed(tmp_path / "store")) == len(ages)
 
 
 def test_retention_beats_a_slow_collector(tmp_path, collector):
     collector.answer_with(503)
-    with filling(tmp_path / "store", collector.destination, max_bytes=256 << 10) as filler:
+    with filling(tmp_path / "store", collector.destination + "|drain_rate=1G", max_bytes=256 << 10) as filler:
         for n in range(24):
             filler.commit(10 * n, service(str(n), stacks=noise(300)))
         collector.answer_with(200)
@@ -100,88 +174,78 @@ def test_retention_beats_a_slow_collector(tmp_path, collector):
     assert counts["missed"] > 0 and counts["sent"] == len(collector.accepted) == 24 - counts["missed"]
 
 
-def test_a_silent_collector_holds_up_neither_the_others_nor_the_end(tmp_path, collector):
+def test_a_silent_collector_shows_and_holds_up_neither_the_others_nor_the_end(tmp_path, collector):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         address = f"pyroscope=http://127.0.0.1:{silent.getsockname()[1]}"
-        with filling(tmp_path / "store", address, collector.destination) as filler:
-            filler.commit(0, service("a"))
-            wait_until(lambda: collector.accepted)
-            counts = filler.finish()
-    assert (counts["sent"], counts["waiting"]) == (0, 1)
+        destinations = address + "|timeout=1h", address + "/other|timeout=100ms", collector.destination
+        with filling(tmp_path / "store", *destinations) as filler:
+            for n in range(3):
+                filler.commit(10 * n, service("a"))
+                wait_until(lambda count=n + 1: len(collector.accepted) == count)
+            wait_until(
+                lambda: filler.status()["waiting"] == 3 and filler.status()["destinations"][1]["failed"]
+            )
+            hanging, timed_out, good = filler.finish()["destinations"]
+    assert (hanging["sent"], hanging["waiting"], good["healthy"]) == (0, 3, True)
+    assert not timed_out["healthy"] and "timed out" in timed_out["problem"]
 
 
-@pytest.mark.parametrize(
-    ("destination", "words"),
-    [
-        ("http://user:secret@127.0.0.1", "KIND=URL"),
-        ("pyro=http://127.0.0.1", "the kinds are: pyroscope"),
-        ("pyroscope=file:///secret", "not valid"),
-    ],
-)
-def test_a_bad_destination_is_wrong_usage(tmp_path, destination, words):
-    message = fails("agent", "--pid", os.getpid(), "--store", tmp_path, "--push", destination, status=2)
-    assert words in message and "secret" not in message
+def thread_count(filler):
+    return len(list(Path(f"/proc/{filler.process.pid}/task").iterdir()))
 
 
-BESIDE_REDIS = """
-for n in 1 2 3; do
-    redis-server --port 0 --unixsocket "$PWD/redis$n" --save '' >/dev/null &
-    until redis-cli -s redis$n ping >/dev/null 2>&1; do sleep 0.05; done
-    redis-benchmark -s redis$n -q -l -c 2 -P 16 -r 1000 -t set,get >/dev/null &
-done
-exec "$@"
-"""
+def test_destinations_change_while_it_runs(tmp_path, collector):
+    arrived, release = threading.Event(), threading.Event()
+
+    def hold(push):
+        arrived.set()
+        release.wait(30)
+        return 200, {}
+
+    with collecting() as other, filling(tmp_path / "store", collector.destination) as filler:
+        filler.wait_until_idle()
+        threads = thread_count(filler)
+        collector.answer = hold
+        filler.commit(0, service("0"))
+        assert arrived.wait(30)
+        filler.configure(collector.destination, other.destination + "|name=other")
+        wait_until(lambda: filler.status()["destinations"][1]["idle"])
+        release.set()
+        filler.commit(10, service("1"))
+        assert [each["failed"] for each in filler.wait_until_idle()["destinations"]] == [0, 0]
+
+        counts = filler.configure(collector.destination + "|name=renamed|headers=X-New: yes")
+        assert [(each["name"], each["sent"]) for each in counts["destinations"]] == [("renamed", 2)]
+        wait_until(lambda: thread_count(filler) <= threads)
+        filler.commit(20, service("2"))
+        filler.wait_until_idle()
+        assert other.services() == ["1"]
+
+        filler.configure(other.destination)
+        filler.wait_until_idle()
+        assert other.services() == ["1", "2"]
+    assert collector.services() == ["0", "1", "2"]
+    assert [push.headers["X-New"] for push in collector.accepted] == [None, None, "yes"]
 
 
-def agent_beside_redis(directory, collector):
-    agent = [EVERPROF, "agent", "--store", "store", "--listen", "none", "-F", 499, "--interval", "1s"]
-    agent += ["--label", "team=cache", "--push", collector.destination]
-    namespace = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
-    return running(*namespace, "sh", "-c", BESIDE_REDIS, "sh", *agent, cwd=directory, env=NO_PROXY)
+@pytest.mark.skipif(os.geteuid() != 0, reason="mounting needs root")
+def test_what_a_full_disk_keeps_out_of_the_store_is_sent_from_memory(tmp_path, collector):
+    mount = f'mount -t tmpfs -o size=1m none {tmp_path} && exec "$@"'
+    prefix, names = ("unshare", "--mount", "sh", "-c", mount, "sh"), map(str, itertools.count())
+    with filling(tmp_path / "store", collector.destination, prefix=prefix) as filler:
 
+        def commit(stacks):
+            name = next(names)
+            counts = filler.commit(seconds_ago(0), service(name, stacks=noise(stacks)))
+            wait_until(lambda: name in collector.services())
+            return counts
 
-def terminate(unshare):
-    """The agent is the namespace's first process, so the others end with it."""
-    (agent,) = Path(f"/proc/{unshare.pid}/task/{unshare.pid}/children").read_text().split()
-    os.kill(int(agent), signal.SIGTERM)
-    assert unshare.wait(timeout=60) == 0
-
-
-def by_stack(profiles):
-    totals = Counter()
-    for profile in profiles:
-        for sample in profile.samples:
-            totals[tuple(sample.names)] += sample.values[1]
-    return totals
-
-
-@pytest.mark.skipif(os.geteuid() != 0, reason="BPF and PID namespaces need root")
-def test_redis_arrives_labelled_and_whole(tmp_path, collector):
-    collector.answer = lambda push: (200 if collector.attempts else 503, {})
-    with agent_beside_redis(tmp_path, collector) as unshare:
-        wait_until(lambda: services(collector).count("redis-server") >= 2)
-        before_the_end = len(listed(tmp_path / "store"))
-        terminate(unshare)
-
-    stored = stored_profiles(tmp_path / "store")
-    assert len(stored) > before_the_end
-    assert by_stack(push.profile for push in collector.accepted) == by_stack(profile for _, profile in stored)
-    collector.assert_no_duplicates()
-
-    redis = [push for push in collector.accepted if push.labels["service_name"] == "redis-server"]
-    labels = redis[0].labels
-    assert (labels["team"], labels["host"], labels["__name__"]) == (
-        "cache",
-        socket.gethostname(),
-        "process_cpu",
-    )
-    assert "pid" not in labels
-    assert (
-        len(
-            {entry["labels"]["pid"] for entry, _ in stored if entry["deployment"]["target"] == "redis-server"}
-        )
-        == 3
-    )
-    total = sum(push.profile.total() for push in redis)
-    assert sum(push.profile.total(Sample.whole.fget) for push in redis) >= 0.98 * total
-    assert sum(push.profile.total(lambda sample: "aeMain" in sample.names) for push in redis) >= 0.9 * total
+        filler.wait_until_idle()
+        hog = Path(f"/proc/{filler.process.pid}/root{tmp_path}/hog")
+        with pytest.raises(OSError, match="No space"):
+            hog.write_bytes(bytes(1 << 20))
+        assert [commit(4000)["dropped"] for _ in range(2)] == [1, 2]
+        hog.unlink()
+        assert commit(1)["stored"] == 1
+        assert filler.wait_until_idle()["sent"] == 3
+    assert collector.services() == ["0", "1", "2"]

@@ -2,6 +2,7 @@
 
 import contextlib
 import gzip
+import json
 import re
 import threading
 import time
@@ -10,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from support.pprof import Message, Profile
 
-Push = namedtuple("Push", "labels profile headers path")
+Push = namedtuple("Push", "labels profile headers path size client time")
 
 
 def parse_push(handler, body):
@@ -25,38 +26,60 @@ def parse_push(handler, body):
     (sample,) = series.messages(2)
     profile = Profile(sample[1])
     assert len(gzip.decompress(sample[1])) <= 2 << 20 and len(profile.samples) <= 16000
-    assert not any(sample.labels for sample in profile.samples), "sample labels would become series"
-    return Push(labels, profile, handler.headers, handler.path)
+    client = handler.connection.getpeercert() if handler.server.tls else None
+    return Push(labels, profile, handler.headers, handler.path, len(body), client, time.monotonic())
+
+
+def with_age_limit(seconds):
+    """An answer that refuses old profiles in Pyroscope's words."""
+
+    def answer(push):
+        made, start = push.profile.time_ns / 1e9, time.time() - seconds
+        if made >= start:
+            return 200, {}
+        made, start = (time.strftime("%Y-%m-%d %H:%M:%S +0000 UTC", time.gmtime(t)) for t in (made, start))
+        words = (
+            f"outside of ingestion window (profile timestamp: {made}, the ingestion window starts at {start})"
+        )
+        return 400, {}, json.dumps({"code": "invalid_argument", "message": words})
+
+    return answer
 
 
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         try:
-            status, headers = self.server.take(parse_push(self, body))
+            status, headers, *words = self.server.take(parse_push(self, body))
         except (AssertionError, ValueError, KeyError) as fault:
             self.server.faults.append(fault)
-            status, headers = 400, {}
+            status, headers, words = 400, {}, []
         if status is None:
             self.close_connection = True
             return
+        answer = "".join(words).encode()
         self.send_response(status)
-        for name, value in {**headers, "Content-Length": "0"}.items():
+        for name, value in {**headers, "Content-Length": len(answer)}.items():
             self.send_header(name, value)
         self.end_headers()
+        self.wfile.write(answer)
 
     def log_message(self, *arguments):
         pass
 
 
 class Collector(ThreadingHTTPServer):
-    """Set `answer` to a function from a push to (status, headers). The status None hangs up."""
+    """Set `answer` to a function from a push to (status, headers[, body]). No status hangs up."""
 
-    def __init__(self):
+    def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.destination = f"pyroscope=http://127.0.0.1:{self.server_port}"
+        self.tls = tls
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.destination = f"pyroscope=http{'s' if tls else ''}://127.0.0.1:{self.server_port}"
         self.accepted, self.attempts, self.faults = [], [], []
         self.answer_with(200)
 
@@ -64,11 +87,14 @@ class Collector(ThreadingHTTPServer):
         self.answer = lambda push: (status, {})
 
     def take(self, push):
-        status, headers = self.answer(push)
-        if status == 200:
+        answer = self.answer(push)
+        if answer[0] == 200:
             self.accepted.append(push)
-        self.attempts.append(time.monotonic())
-        return status, headers
+        self.attempts.append(push)
+        return answer
+
+    def services(self):
+        return [push.labels["service_name"] for push in self.accepted]
 
     def handle_error(self, request, client_address):
         """Clients get killed in these tests."""
@@ -80,8 +106,8 @@ class Collector(ThreadingHTTPServer):
 
 
 @contextlib.contextmanager
-def collecting():
-    with Collector() as collector:
+def collecting(tls=None):
+    with Collector(tls) as collector:
         threading.Thread(target=collector.serve_forever, args=(0.02,), daemon=True).start()
         try:
             yield collector

@@ -75,6 +75,11 @@ def filling(store, *destinations, max_bytes=0, prefix=(), **options):
         yield Filler(process)
 
 
+def service(name, pid=1, stacks=None):
+    """A profile for Filler.commit()."""
+    return pid, {"service_name": name}, stacks or {"main;work": 1}
+
+
 def noise(stacks):
     """Stacks that neither repeat nor compress: about 40 bytes each in a store."""
     return {os.urandom(24).hex(): 1 for _ in range(stacks)}
