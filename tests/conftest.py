@@ -1,5 +1,7 @@
 import pytest
 
+from support.cgroups import own_cgroup
+from support.collector import collecting
 from support.everprof import PROGRAMS, run
 
 
@@ -18,3 +20,15 @@ def build(tmp_path_factory):
         return built[key]
 
     return compile_once
+
+
+@pytest.fixture
+def cgroup():
+    with own_cgroup() as made:
+        yield made
+
+
+@pytest.fixture
+def collector():
+    with collecting() as server:
+        yield server

@@ -2,9 +2,9 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "store/memory.h"
 #include "view/web/directions.h"
 #include "view/web/published.h"
-#include "view/web/server.h"
 
 #define DEFAULT_LISTEN "127.0.0.1:7319"
 
@@ -75,7 +75,7 @@ static void announce(const struct server_settings *settings)
 {
 	struct address reached = address_for_clients(&settings->address);
 
-	if (!isatty(STDERR_FILENO)) {
+	if (!isatty(STDERR_FILENO) || log_current_format() != LOG_FORMAT_TEXT) {
 		log_info("the page is at http://%s/; 'everprof url' prints that with its token",
 		         address_text(&reached).text);
 		return;
@@ -86,7 +86,24 @@ static void announce(const struct server_settings *settings)
 		directions_print_tunnel(stderr, &settings->address);
 }
 
-int agent_server_start(struct agent_server *server, const char *store_dir, struct store_writer *writer,
+/* A full disk must not keep the agent from starting. */
+static bool found_no_room(int result, const struct error *err)
+{
+	if (result != -ENOSPC && result != -EDQUOT)
+		return false;
+	log_warning("'everprof url' will not work until the next start: %s", err->message);
+	return true;
+}
+
+static int find_token(const char *store_dir, struct token *ret, struct error *err)
+{
+	int r = store_is_in_memory(store_dir) ? error_set(err, -ENOSPC, "the store is in memory")
+	                                      : token_read_or_create(store_dir, ret, err);
+
+	return found_no_room(r, err) ? token_generate(ret, err) : r;
+}
+
+int agent_server_start(struct agent_server *server, const char *store_dir, struct server_probes probes,
                        int64_t interval_ns, struct error *err)
 {
 	bool has_page = server->fd >= 0, has_metrics = server->metrics_fd >= 0;
@@ -94,9 +111,9 @@ int agent_server_start(struct agent_server *server, const char *store_dir, struc
 		.address = server->address,
 		.store_dir = has_page ? store_dir : NULL,
 		.interval_ns = interval_ns,
-		.writer = writer,
+		.probes = probes,
 	};
-	int r = has_page ? token_read_or_create(store_dir, &settings.token, err) : 0;
+	int r = has_page ? find_token(store_dir, &settings.token, err) : 0;
 
 	if (r == 0 && (has_page || has_metrics))
 		r = server_start(&settings, take_fd(&server->fd), take_fd(&server->metrics_fd),
@@ -107,11 +124,19 @@ int agent_server_start(struct agent_server *server, const char *store_dir, struc
 		log_info("the metrics are at http://%s/metrics", address_text(&server->metrics_address).text);
 	if (!has_page)
 		return 0;
-	server->published_fd = published_address_write(store_dir, &server->address, err);
-	if (server->published_fd < 0)
-		return server->published_fd;
+	if (!store_is_in_memory(store_dir)) {
+		server->published_fd = published_address_write(store_dir, &server->address, err);
+		if (server->published_fd < 0 && !found_no_room(server->published_fd, err))
+			return server->published_fd;
+	}
 	announce(&settings);
 	return 0;
+}
+
+void agent_server_set_interval(struct agent_server *server, int64_t interval_ns)
+{
+	if (server->running)
+		server_set_interval(server->running, interval_ns);
 }
 
 void agent_server_free(struct agent_server *server)
