@@ -61,6 +61,7 @@ static bool follow(struct explorer *explorer, struct code_reader *reader, struct
 		enum verdict verdict = visit(context, path, &instruction);
 
 		explorer->budget--;
+		explorer->followed++;
 		if (verdict != VERDICT_GO_ON)
 			return verdict == VERDICT_FOUND;
 		run(path, &instruction);

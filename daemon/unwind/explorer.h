@@ -30,7 +30,8 @@ typedef enum verdict explorer_visit(void *context, const struct path *path,
 
 /* Working memory, too large for a stack. */
 struct explorer {
-	unsigned budget; /* of instructions; the caller sets it, for one exploration or for several */
+	unsigned budget;   /* of instructions; the caller sets it, for one exploration or for several */
+	uint64_t followed; /* instructions, since the owner last cleared it */
 	struct path waiting[EXPLORER_MAX_PATHS];
 	size_t first_waiting, waiting_count;
 	uint64_t visited[EXPLORER_VISITED_SLOTS];

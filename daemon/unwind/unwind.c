@@ -219,4 +219,5 @@ void unwind_stack(struct unwinder *unwinder, const struct unwind_input *input, s
 	if (result->end == UNWIND_STACK_CUT && input->lacks_page)
 		result->end = UNWIND_UNREADABLE_PAGE;
 	go_walk_finish(&walk.go, result);
+	walk_settle_cost(&walk);
 }

@@ -1,9 +1,30 @@
 #include "unwind/walk.h"
 
-/* Time goes with the bytes read, so this bounds what one stack in a hostile file can cost. */
+/*
+ * Time goes with the bytes read and the instructions followed. These bound what a hostile file can
+ * cost: for one stack, and on average, so that it cannot starve the sampling of other processes.
+ */
 enum {
-	MAX_BYTES_READ = 4 * MIB
+	MAX_STACK_COST_BYTES = 4 * MIB,
+	MEAN_STACK_COST_BYTES = 128 * KIB,
+	MAX_DEBT_BYTES = 64 * MIB,
+	INSTRUCTION_COST_BYTES = 8,
 };
+
+static uint64_t cost_bytes(const struct walk *walk)
+{
+	return walk->bytes_read + walk->unwinder->examiner.explorer.followed * INSTRUCTION_COST_BYTES;
+}
+
+void walk_settle_cost(const struct walk *walk)
+{
+	struct unwinder *unwinder = walk->unwinder;
+
+	unwinder->debt_bytes += cost_bytes(walk);
+	unwinder->debt_bytes -= min(unwinder->debt_bytes, (uint64_t)MEAN_STACK_COST_BYTES);
+	unwinder->debt_bytes = min(unwinder->debt_bytes, (uint64_t)MAX_DEBT_BYTES);
+	unwinder->examiner.explorer.followed = 0;
+}
 
 static int read_metered(const struct source *source, uint64_t offset, void *bytes, size_t size)
 {
@@ -17,7 +38,9 @@ int walk_meter_code(struct walk *walk, const struct code *code, struct metered_c
 {
 	*ret = (struct metered_code){ { read_metered, code->source->size }, code->source, walk, *code };
 	ret->code.source = &ret->source;
-	return walk->bytes_read < MAX_BYTES_READ ? 0 : -E2BIG;
+
+	uint64_t allowed_bytes = MEAN_STACK_COST_BYTES + MAX_DEBT_BYTES - walk->unwinder->debt_bytes;
+	return cost_bytes(walk) < min(allowed_bytes, (uint64_t)MAX_STACK_COST_BYTES) ? 0 : -E2BIG;
 }
 
 int walk_examine_site(struct walk *walk, const struct code *code, enum site_question question,

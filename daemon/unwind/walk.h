@@ -14,6 +14,7 @@ enum {
 struct unwinder {
 	struct site_cache cache;
 	struct site_examiner examiner;
+	uint64_t debt_bytes; /* what recent stacks have cost beyond their share */
 };
 
 struct walk {
@@ -35,7 +36,10 @@ struct metered_code {
 	struct code code;
 };
 
-/* Returns -E2BIG if the walk has read its share already. */
+/* Ends a walk. What it has cost limits those that follow. */
+void walk_settle_cost(const struct walk *walk);
+
+/* Returns -E2BIG if the walk has spent its share already. */
 int walk_meter_code(struct walk *walk, const struct code *code, struct metered_code *ret);
 
 int walk_examine_site(struct walk *walk, const struct code *code, enum site_question question,

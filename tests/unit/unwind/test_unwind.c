@@ -211,6 +211,34 @@ static void survives_random_stacks(void **state)
 	assert_true(deepest > 3);
 }
 
+/* As if every frame were in a file of its own, so that no rule is ever found in the cache. */
+static struct code find_ever_new_code(void *space, uint64_t address)
+{
+	static uint64_t last_id = UINT32_MAX;
+	struct code code = address_space_find_code(space, address);
+
+	code.object_id = ++last_id;
+	return code;
+}
+
+static void a_run_of_costly_stacks_is_throttled_and_spares_others(void **state)
+{
+	scoped(saved_stack_free) struct saved_stack *costly = saved_stack_new(900);
+	scoped(saved_stack_free) struct saved_stack *ordinary = saved_stack_new(20);
+	scoped(unwinder_free) struct unwinder *unwinder = unwinder_new();
+	int whole = -1;
+
+	costly->input.find_code = find_ever_new_code;
+	do
+		unwind_stack(unwinder, &costly->input, &result);
+	while (++whole < 10000 && result.end == UNWIND_WHOLE);
+	assert_true(whole > 100);
+	assert_int_equal(result.end, UNWIND_TOO_COSTLY);
+
+	unwind_stack(unwinder, &ordinary->input, &result);
+	assert_int_equal(result.end, UNWIND_WHOLE);
+}
+
 static void a_loop_of_frame_pointers_ends(void **state)
 {
 	uint64_t words[] = { 0x1010, 0x2001, 0x1000, 0x2001 };
@@ -259,6 +287,7 @@ int main(void)
 		cmocka_unit_test(no_site_rests_on_a_failed_read),
 		cmocka_unit_test(zeros_for_a_missing_page_are_no_end_of_the_stack),
 		cmocka_unit_test(survives_random_stacks),
+		cmocka_unit_test(a_run_of_costly_stacks_is_throttled_and_spares_others),
 		cmocka_unit_test(a_loop_of_frame_pointers_ends),
 		cmocka_unit_test(the_cache_has_a_ceiling),
 	};
