@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bench.workloads import WORKLOADS, Workload
+
 from support import pprof
 from support.everprof import EVERPROF, run
 
@@ -92,7 +93,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.workloads) - set(WORKLOADS):
         parser.error(f"no such workload: {', '.join(sorted(unknown))}")
-    perf_methods = [] if arguments.without_perf else ["dwarf", "fp"]
+    perf_methods = [] if arguments.without_perf else ["dwarf,8192", "dwarf,65528", "fp"]
 
     titles = "Workload", "Samples", "Dropped", "everprof", *(f"perf, {way}" for way in perf_methods)
     print_row(*titles)

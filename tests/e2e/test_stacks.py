@@ -16,7 +16,9 @@ CHAIN = "outer", "middle", "inner", "burn", "spin"
 @pytest.fixture
 def record(tmp_path):
     def record_command(*command, frequency=997, sampler="bpf"):
-        everprof("record", "-F", frequency, "--sampler", sampler, "-o", tmp_path / "out.pb.gz", "--", *command)
+        everprof(
+            "record", "-F", frequency, "--sampler", sampler, "-o", tmp_path / "out.pb.gz", "--", *command
+        )
         return pprof.read(tmp_path / "out.pb.gz")
 
     return record_command
