@@ -121,7 +121,7 @@ def rustc(directory: Path) -> str:
 
 
 def go(directory: Path) -> str:
-    return f"GOCACHE={directory}/cache GOTOOLCHAIN=local go build container/list math/cmplx runtime"
+    return f"GOCACHE={directory}/cache GOTOOLCHAIN=local go build unicode/utf8 container/list math/cmplx"
 
 
 def sqlite(directory: Path) -> str:
