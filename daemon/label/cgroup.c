@@ -136,3 +136,10 @@ struct cgroup_facts cgroup_facts_of_lines(const char *lines)
 
 	return cgroup_facts_of_path(cgroup_telling_path(NULL, lines, room));
 }
+
+/* An old runtime on a hybrid host leaves its containers in its own unit. */
+bool cgroup_may_hide_container(const char *path)
+{
+	return text_equal(path, "/") || text_ends_with(path, "/containerd.service") ||
+	       text_ends_with(path, "/docker.service") || text_ends_with(path, "/crio.service");
+}

@@ -41,3 +41,6 @@ struct cgroup_nesting {
 };
 
 struct cgroup_nesting cgroup_nesting_of_path(const char *path);
+
+/* For a path in the unified hierarchy: whether only cgroup v1 might tell that this is a container. */
+bool cgroup_may_hide_container(const char *path);

@@ -5,6 +5,7 @@
 #include "base/arith.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "label/cgroup.h"
 #include "label/go_labels.h"
 #include "process/code_finder.h"
 
@@ -218,7 +219,7 @@ static bool settle_executable(struct collector *collector, struct member *member
 static bool settle_details(struct collector *collector, struct member *member)
 {
 	struct process *process = member->process;
-	bool knows_cgroup = member->cgroup_path && !text_equal(member->cgroup_path, "/");
+	bool knows_cgroup = member->cgroup_path && !cgroup_may_hide_container(member->cgroup_path);
 
 	if (!collector->options.wants_labels || !process->pid ||
 	    (process->program->has_environment && process->program->exe && knows_cgroup))
