@@ -1,6 +1,6 @@
 """How long the page takes to draw a large profile, in headless Chromium.
 
-python3 tests/bench/web_flame.py [STACKS [MEAN_DEPTH]]
+python3 tests/bench/web_flame.py [FILE...]    these pprof files, merged, or else 100,000 made-up stacks
 """
 
 import random
@@ -17,7 +17,7 @@ from support.browser import chromium
 from support.everprof import everprof
 
 FUNCTIONS = 10_000
-RUNS = 5
+RUNS = 3
 
 # Notes when the frame after the first drawing starts, counted from the start of navigation.
 WATCH_FIRST_DRAWING = """
@@ -32,6 +32,7 @@ TIME_CHANGE = """
     dispatchEvent(new PopStateEvent("popstate"));
     requestAnimationFrame(() => setTimeout(() => done(performance.now() - start)));
 """
+COUNT_STACKS = "return new Set(JSON.parse(data.textContent).profile.samples.stack).size"
 CHANGES = {
     "invert": "#view=inverted",
     "callers and callees": "#view=callers",
@@ -71,15 +72,13 @@ def open_and_count_cpu(page, url):
     return 1000 * metrics["TaskDuration"]
 
 
-def main(count=100_000, mean_depth=30):
+def main(files):
     with tempfile.TemporaryDirectory() as directory, chromium(Path(directory)) as page:
-        profile = made_profiles.write(Path(directory) / "large.pb.gz", distinct_stacks(count, mean_depth))
-        html = profile.with_name("large.html")
+        html = Path(directory, "large.html")
+        files = files or [made_profiles.write(html.with_suffix(".pb.gz"), distinct_stacks(100_000, 30))]
         start = time.monotonic()
-        everprof("report", profile, "-o", html)
-        print(
-            f"{count} stacks: {html.stat().st_size / 1e6:.1f} MB of HTML in {time.monotonic() - start:.2f} s"
-        )
+        everprof("report", *files, "-o", html)
+        print(f"{html.stat().st_size / 1e6:.1f} MB of HTML in {time.monotonic() - start:.2f} s")
 
         page.driver.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": WATCH_FIRST_DRAWING})
         times = {name: [] for name in ("open and draw", "of that, CPU time", *CHANGES)}
@@ -89,6 +88,7 @@ def main(count=100_000, mean_depth=30):
             times["open and draw"].append(page.driver.execute_async_script("drawn.then(arguments[0])"))
             for name, fragment in CHANGES.items():
                 times[name].append(page.driver.execute_async_script(TIME_CHANGE, fragment))
+        print(page.script(COUNT_STACKS), "distinct stacks")
         for name, runs in times.items():
             print(
                 f"{name:20} median {statistics.median(runs):5.0f} ms, from {min(runs):.0f} to {max(runs):.0f}"
@@ -96,4 +96,4 @@ def main(count=100_000, mean_depth=30):
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(sys.argv[1:])
