@@ -103,7 +103,7 @@ static int find_sample(struct stack_sum *sum, struct translator *translator, uin
 static int find_samples(struct stack_sum *sum, struct translator *translator, const uint32_t *nodes,
                         size_t count, uint32_t labels)
 {
-	if ((!sum->slots && grow_slots(sum) < 0) || array_reserve(&sum->unknown, count) < 0)
+	if ((!sum->slot_count && grow_slots(sum) < 0) || array_reserve(&sum->unknown, count) < 0)
 		return -ENOMEM;
 
 	const struct node_memo *memos = sum->memos;
