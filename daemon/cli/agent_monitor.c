@@ -200,8 +200,7 @@ static void append_own_use(struct buffer *out, struct agent_monitor *monitor,
 		metric_begin(out, "everprof_cpu_seconds_total", "CPU time that profiling has cost.");
 	metric_add(&cpu, seconds(use.daemon_cpu_ns), METRIC_LABELS("part", "daemon"));
 	metric_add(&cpu, monitor->symbols_cpu_seconds, METRIC_LABELS("part", "symbols"));
-	if (use.bpf_cpu_ns)
-		metric_add(&cpu, seconds(use.bpf_cpu_ns), METRIC_LABELS("part", "bpf"));
+	metric_add(&cpu, seconds((int64_t)vitals->samples.kernel_ns), METRIC_LABELS("part", "bpf"));
 
 	struct metric memory = metric_begin(out, "everprof_memory_bytes", "Memory in use; the parts add up.");
 	metric_add_count(&memory, use.daemon_bytes, METRIC_LABELS("part", "daemon"));

@@ -80,7 +80,6 @@ static void add_bpf_object(struct own_use *use, const char *fd)
 	bool is_ring = number_after(&info, "\nmap_type:") == BPF_MAP_TYPE_RINGBUF;
 	uint64_t ring_bytes = is_ring ? number_after(&info, "\nmax_entries:") : 0;
 	use->bpf_bytes += max(number_after(&info, "\nmemlock:"), ring_bytes);
-	use->bpf_cpu_ns += (int64_t)number_after(&info, "\nrun_time_ns:");
 }
 
 static void add_bpf_objects(struct own_use *use)

@@ -6,7 +6,6 @@
 struct own_use {
 	int64_t daemon_cpu_ns;
 	int64_t children_cpu_ns; /* those that have ended included */
-	int64_t bpf_cpu_ns;      /* the kernel counts it only while kernel.bpf_stats_enabled is set */
 
 	uint64_t daemon_bytes; /* resident, without the mappings of the kernel's rings and maps */
 	uint64_t children_bytes;
@@ -14,5 +13,5 @@ struct own_use {
 	uint64_t perf_ring_bytes;
 };
 
-/* Reads /proc, which takes about a millisecond. */
+/* Reads /proc, which takes a few milliseconds. */
 void own_use_measure(struct own_use *ret);

@@ -51,7 +51,7 @@ def test_metrics_account_for_samples_pushes_and_our_own_use(tmp_path, busy):
     for part in "daemon", "symbols", "bpf", "perf_rings":
         assert metrics[f'everprof_memory_bytes{{part="{part}"}}'] > 0
     assert metrics['everprof_memory_bytes{part="bpf"}'] > 1 << 20, "the ring alone is as large"
-    for part in "daemon", "symbols":
+    for part in "daemon", "symbols", "bpf":
         assert metrics[f'everprof_cpu_seconds_total{{part="{part}"}}'] > 0
     assert not re.search("hunter2|private", "".join(metrics)) and "hunter2" not in agent.log()
 

@@ -1,24 +1,10 @@
 """Prometheus's own tool accepts /metrics and the manual's alerting rules."""
 
 import re
-import shutil
-
-import pytest
 
 from support.collector import collecting
 from support.configured import configured, spinning
 from support.everprof import TESTS, run
-
-
-@pytest.fixture(scope="module")
-def promtool(tmp_path_factory):
-    """Debian's package is unpacked, since installing it would start a server."""
-    if found := shutil.which("promtool"):
-        return found
-    directory = tmp_path_factory.mktemp("prometheus")
-    run("apt-get", "download", "prometheus", cwd=directory)
-    run("dpkg", "-x", *directory.glob("*.deb"), directory)
-    return directory / "usr/bin/promtool"
 
 
 def test_metrics_and_alerts(tmp_path, promtool):
