@@ -1,7 +1,7 @@
 # make            build build/everprof          make run     set up, build and start the agent (ARGS=...)
 # make test       set up and run the tests      make install copy the program to PREFIX
 # make lint       linters and type checkers     make format  rewrite the sources in the house format
-# make sanitize   build with ASan and UBSan     make test-sanitize, make test-guest   further suites
+# make sanitize   build with ASan and UBSan     make test-sanitize, test-guest, test-package   further suites
 # make deb, make dist, make image   the Debian package, the tarball and the container image
 
 BUILD ?= build
