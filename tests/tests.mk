@@ -8,7 +8,7 @@ TEST_TOOLS := $(TOOL_SOURCES:%.c=$(BUILD)/%)
 TEST_SOURCES := $(UNIT_SOURCES) $(UNIT_SUPPORT) $(TOOL_SOURCES)
 PYTEST = EVERPROF_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -c tests/pytest.ini
 
-C_FILES = $(shell find bpf daemon include tests -name '*.[ch]' -o -name '*.cc')
+C_FILES = $(shell find bpf daemon include packaging tests -name '*.[ch]' -o -name '*.cc')
 SHELL_FILES = $(shell grep -rlE '^\#!.*[/ ](ba)?sh$$' .ci packaging tests)
 GO_PROGRAMS := tests/programs/go
 LINT_TOOLS ?= $(BUILD)/lint-tools
@@ -55,6 +55,12 @@ test-cluster:
 	@$(MAKE) --no-print-directory image
 	@$(PYTEST) tests/cluster $(ARGS)
 
+.PHONY: test-package
+test-package:
+	@packaging/install-packages build test guest debian-guest deb package-test
+	@$(MAKE) --no-print-directory deb dist image
+	@$(PYTEST) --numprocesses 2 --dist loadfile tests/package $(ARGS)
+
 test-browser:
 	@packaging/install-packages build test browser
 	@$(MAKE) --no-print-directory -j$(JOBS) test-programs
@@ -85,7 +91,7 @@ lint:
 	@packaging/install-packages build test lint
 	@$(MAKE) --no-print-directory -k -j$(JOBS) lint-c lint-scripts lint-page
 
-lint-c: $(patsubst %.c,$(BUILD)/%.tidy,$(SOURCES) $(TEST_SOURCES) $(wildcard bpf/*.c))
+lint-c: $(patsubst %.c,$(BUILD)/%.tidy,$(SOURCES) $(DIST_SOURCES) $(TEST_SOURCES) $(wildcard bpf/*.c))
 	@$(CLANG_FORMAT) --dry-run -Werror $(C_FILES)
 
 # The object stands in for the headers that the source includes.

@@ -64,7 +64,7 @@ def bootstrap(root, kernel, packages):
 
 
 def root_disk(kernel, packages):
-    """Made once for a kernel and a set of packages, and kept below the build folder. Guests never change it."""
+    """Made once for a kernel and a set of packages, and kept in the build folder. No guest changes it."""
     packages = sorted({*BASE_PACKAGES, *packages})
     recipe = repr((kernel.folder.name, packages, CONTROL_SCRIPT, CONTROL_UNIT, IDLE_UNITS))
     disk = BUILD / "guest" / f"debian-{hashlib.sha256(recipe.encode()).hexdigest()[:12]}.ext4"
