@@ -60,6 +60,13 @@ test-browser:
 	@$(MAKE) --no-print-directory -j$(JOBS) test-programs
 	@$(PYTEST) tests/browser $(ARGS)
 
+# Every version of each language runtime, from conda-forge. They are kept in RUNTIME_ENVIRONMENTS.
+.PHONY: test-runtimes
+test-runtimes:
+	@packaging/install-packages build test
+	@$(MAKE) --no-print-directory -j$(JOBS) all
+	@$(PYTEST) --import-mode=importlib tests/runtimes $(ARGS)
+
 # DuckDB and Arrow come from PyPI, into an environment that also sees Debian's pytest.
 $(BUILD)/interop-tools/installed: tests/interop/requirements.txt
 	$(PYTHON) -m venv --system-site-packages $(@D)
