@@ -72,11 +72,20 @@ $(BUILD)/interop-tools/installed: tests/interop/requirements.txt
 	$(@D)/bin/pip install --quiet --only-binary :all: -r $<
 	@touch $@
 
+# Real collectors, from the Go modules that their go.mod files pin. They need Go 1.26, and are built
+# without optimisation, which is quicker. The tests of one that SERVERS leaves out are skipped.
+SERVERS ?= otlp parca
+GO ?= go
+$(BUILD)/interop-servers/%: tests/interop/servers/%/main.go tests/interop/servers/%/go.mod
+	CGO_ENABLED=0 $(GO) build -C $(<D) -buildvcs=false -gcflags='all=-N -l -dwarf=false' -ldflags='-s -w' \
+		-o $(abspath $@) .
+
 .PHONY: test-interop
 test-interop:
 	@packaging/install-packages build test interop
-	@$(MAKE) --no-print-directory -j$(JOBS) all $(BUILD)/interop-tools/installed
-	@$(subst $(PYTHON),$(BUILD)/interop-tools/bin/python,$(PYTEST)) tests/interop $(ARGS)
+	@$(MAKE) --no-print-directory -j$(JOBS) all $(BUILD)/tests/tools/store_import $(BUILD)/interop-tools/installed
+	@$(MAKE) --no-print-directory all $(SERVERS:%=$(BUILD)/interop-servers/%)
+	@SERVERS='$(SERVERS)' $(subst $(PYTHON),$(BUILD)/interop-tools/bin/python,$(PYTEST)) tests/interop $(ARGS)
 
 $(NODE_TOOLS)/tsc:
 	@command -v npm >/dev/null || packaging/install-packages node
@@ -108,7 +117,7 @@ lint-scripts: $(LINT_TOOLS)/bin/ruff
 	shellcheck $(SHELL_FILES)
 	$(RUFF) check tests
 	$(RUFF) format --check tests
-	@! gofmt -l $(GO_PROGRAMS) | grep .
+	@! gofmt -l tests | grep .
 	cd $(GO_PROGRAMS) && go vet ./...
 
 lint-page: $(NODE_TOOLS)/tsc
@@ -120,6 +129,6 @@ format: $(LINT_TOOLS)/bin/ruff $(NODE_TOOLS)/tsc
 	@$(PRETTIER) --write $(PAGE)
 	@$(CLANG_FORMAT) -i $(C_FILES)
 	$(RUFF) format tests
-	@gofmt -w $(GO_PROGRAMS)
+	@gofmt -w tests
 
 -include $(TEST_SOURCES:%.c=$(BUILD)/%.d)

@@ -54,9 +54,9 @@ def test_parca_gets_every_type(tmp_path, transport):
         ship(tmp_path, {"kind": "parca", "url": receiver.url, "transport": transport}, *shipments)
     for shipment in shipments:
         name = SERIES_NAMES.get(shipment.type, shipment.type)
-        assert summed(parca_series(receiver), {"__name__": name, "service_name": "web"}) == columns_of(
-            shipment
-        )
+        expected = columns_of(shipment)
+        expected.pop("samples" if shipment.type == "offcpu" else None, None)
+        assert summed(parca_series(receiver), {"__name__": name, "service_name": "web"}) == expected
 
     profiles = [profile for request in receiver.taken for _, profile in read_parca(request)]
     snapshots = {name for profile in profiles if not profile.duration_ns for name, _ in profile.types}

@@ -68,16 +68,6 @@ def decode(data, schema=REQUEST):
     return fields
 
 
-def value_of(pair):
-    value = pair["value"]
-    return int(value["intValue"]) if "intValue" in value else value["stringValue"]
-
-
-def unique(pairs):
-    assert len(dict(pairs)) == len(pairs), "the keys of attributes must differ"
-    return dict(pairs)
-
-
 class Request:
     def __init__(self, fields):
         self.resources = fields["resourceProfiles"]
@@ -89,9 +79,20 @@ class Request:
     def entry(self, table, record, field):
         return self.tables[table][record.get(field, 0)]
 
+    def text(self, record, field):
+        """It is either in place or in the table."""
+        return record.get(field) or self.entry("string", record, f"{field}Strindex")
+
+    def value(self, value):
+        return int(value["intValue"]) if "intValue" in value else self.text(value, "stringValue")
+
+    def by_key(self, pairs):
+        found = {self.text(pair, "key"): self.value(pair["value"]) for pair in pairs}
+        assert len(found) == len(pairs), "the keys of attributes must differ"
+        return found
+
     def attributes(self, record):
-        pairs = [self.tables["attribute"][index] for index in record.get("attributeIndices", [])]
-        return unique([(self.entry("string", pair, "keyStrindex"), value_of(pair)) for pair in pairs])
+        return self.by_key([self.tables["attribute"][index] for index in record.get("attributeIndices", [])])
 
     def names(self, location):
         functions = [self.entry("function", line, "functionIndex") for line in location.get("lines", [])]
@@ -105,8 +106,7 @@ class Request:
         """Each with the attributes of its resource and scope."""
         for resource in self.resources:
             for scope in resource["scopeProfiles"]:
-                pairs = resource["resource"]["attributes"] + scope["scope"]["attributes"]
-                labels = unique([(pair["key"], value_of(pair)) for pair in pairs])
+                labels = self.by_key(resource["resource"]["attributes"] + scope["scope"]["attributes"])
                 yield from ((labels, profile) for profile in scope["profiles"])
 
     def series(self):

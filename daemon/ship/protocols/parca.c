@@ -2,6 +2,7 @@
 #include "base/arith.h"
 #include "base/base64.h"
 #include "base/json_writer.h"
+#include "base/text.h"
 #include "parca.pb-c.h"
 #include "ship/protocols/extract.h"
 #include "ship/protocols/series.h"
@@ -145,6 +146,10 @@ static int put_shipment(struct request *request, const struct shipment *shipment
 	snapshots.columns = snapshot_columns(profile);
 	snapshots.duration_ns = 0;
 	sums.columns &= ~snapshots.columns;
+
+	/* It shows a count of samples as that many periods, which waits of any length are not. */
+	if (text_equal(shipment->type, "offcpu") && profile->type_count > 1)
+		sums.columns &= ~1U;
 	sums.duration_ns = max(sums.duration_ns, INT64_C(1));
 	for (uint32_t set = 0; r == 0 && set <= profile_label_set_count(profile); set++) {
 		sums.label_set = snapshots.label_set = set;
