@@ -1,4 +1,5 @@
 #include <jansson.h>
+#include <signal.h>
 
 #include "base/arith.h"
 #include "base/scope.h"
@@ -116,6 +117,7 @@ static enum verdict run_checks(struct doctor_settings *settings, json_t *list)
 		char name[80];
 
 		fflush(stdout);
+		signal(SIGPIPE, SIG_IGN); /* a TLS peer may hang up while we write */
 		if (!destination_try(destination, &finding.detail, &finding.remedy))
 			finding.verdict = VERDICT_FAILED;
 		snprintf(name, sizeof(name), "push %s", destination->name);

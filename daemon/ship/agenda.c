@@ -10,7 +10,7 @@ enum {
 	MANY_SPANS = 2 * MAX_SUSPECTS,
 };
 
-#define each_suspect(suspect, agenda)                                                                        \
+#define each_suspect(suspect, agenda) /* NOLINTNEXTLINE(bugprone-macro-parentheses) */                       \
 	for (typeof(&(agenda)->suspects[0]) suspect = (agenda)->suspects;                                    \
 	     (suspect) < (agenda)->suspects + (agenda)->suspect_count; (suspect)++)
 

@@ -169,7 +169,8 @@ const struct destination_key destination_keys[] = {
 	{ 0 },
 };
 
-#define each_key(key) for (const struct destination_key *key = destination_keys; (key)->name; (key)++)
+#define each_key(key) /* NOLINTNEXTLINE(bugprone-macro-parentheses) */                                       \
+	for (const struct destination_key *key = destination_keys; (key)->name; (key)++)
 
 static void *field_of(const struct destination *destination, const struct destination_key *key)
 {
@@ -415,10 +416,11 @@ char *destination_identity(const struct destination *destination)
 {
 	scoped(free) char *url = url_public(destination->url);
 	const char *part = destination->tenant ?: destination->project;
+	const char *name = destination->shares_address ? destination->name : "";
 	char *identity;
 
-	if (!url || asprintf(&identity, "%s=%s%s%s", destination->protocol->name, url, part ? " " : "",
-	                     part ?: "") < 0)
+	if (!url || asprintf(&identity, "%s=%s%s%s%s%s", destination->protocol->name, url, part ? " " : "",
+	                     part ?: "", *name ? " as " : "", name) < 0)
 		return NULL;
 	return identity;
 }
@@ -450,9 +452,12 @@ static int check_distinct(const struct destinations *destinations, struct destin
 
 		if (!identity || !others)
 			return error_no_memory(err);
-		if (text_equal(identity, others))
-			return error_set(err, -EINVAL, "the destination %s is given twice; leave one out",
-			                 identity);
+		if (text_equal(identity, others) && destination->name_is_supplied)
+			return error_set(
+				err, -EINVAL,
+				"the destination %s is given twice; leave one out, or name the second",
+				identity);
+		destination->shares_address |= text_equal(identity, others);
 	}
 	for (unsigned number = 2; r == 0 && name_is_taken(destinations, destination->name); number++) {
 		if (!destination->name_is_supplied)

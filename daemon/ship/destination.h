@@ -18,6 +18,7 @@ bool destination_list_has(const struct destination_list *list, const char *text)
 struct destination {
 	char *name; /* for logs and metrics; never secret */
 	bool name_is_supplied;
+	bool shares_address; /* with an earlier one of its list, so its name is part of its identity */
 	const struct protocol *protocol;
 	char *url; /* may hold a password: show only url_public() of it */
 
@@ -100,8 +101,9 @@ struct destinations {
 void destinations_done(struct destinations *destinations);
 
 /*
- * Moves a finished destination into the list, and leaves it empty in any case. -EINVAL: its name or
- * its identity is there already. Names that were supplied are made distinct with a number.
+ * Moves a finished destination into the list, and leaves it empty in any case. -EINVAL: its name is
+ * there already, or its identity is and it has no name of its own.
+ * Names that were supplied are made distinct with a number.
  */
 int destinations_add(struct destinations *destinations, struct destination *destination, struct error *err);
 

@@ -26,10 +26,11 @@ int64_t pace_ready_ns(const struct pace *pace, enum lane lane)
 void pace_failed(struct pace *pace, enum lane lane, int64_t retry_after_ns, int64_t now_ns, uint64_t random)
 {
 	struct backoff *backoff = &pace->backoffs[lane];
-	unsigned doublings = min(backoff->failures++, 16U);
+	unsigned doublings = min(backoff->failures, 16U);
 	int64_t half_ns = min(FIRST_DELAY_NS << doublings, LONGEST_DELAY_NS) / 2;
 	int64_t told_ns = min(retry_after_ns, LONGEST_RETRY_AFTER_NS);
 
+	backoff->failures++;
 	backoff->until_ns = now_ns + half_ns + (int64_t)(random % half_ns);
 
 	/* The whole fleet may have been told the same. */

@@ -25,7 +25,7 @@ struct shipper {
 	ARRAY(struct outlet) outlets;
 };
 
-#define each_delivery(delivery, outlet)                                                                      \
+#define each_delivery(delivery, outlet) /* NOLINTNEXTLINE(bugprone-macro-parentheses) */                     \
 	for (struct delivery *delivery = (outlet)->stored; (delivery);                                       \
 	     (delivery) = (delivery) == (outlet)->stored ? (outlet)->unstored : NULL)
 
