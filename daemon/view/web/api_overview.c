@@ -35,8 +35,8 @@ int answer_status(const struct store_query *query, struct reply *reply, struct e
 {
 	scoped_value(store_names_done) struct store_names types = { 0 }, hosts = { 0 };
 	struct json_writer json = { .out = &reply->body };
-	struct rhythm rhythm;
-	int64_t from_ns, to_ns;
+	struct rhythm rhythm = { 0 };
+	int64_t from_ns = 0, to_ns = 0;
 	int r = store_types(query->reader, query->selection, &types, err);
 
 	if (r == 0)
