@@ -19,6 +19,17 @@ from support.guest import add_program
 from support.pods import NODE
 
 PACKAGES = "containerd", "containernetworking-plugins", "docker.io", "iproute2", "iptables", "podman", "runc"
+MACHINE = {
+    "memory": "3G",
+    "cpus": 1,
+    # While it is busy, the guest's clock goes by instructions. On a slow host, the kubelet's timers would
+    # otherwise leave no time for its work.
+    "qemu_options": ("-icount", "shift=1"),
+    "masked_units": (
+        *("containerd.service", "docker.service", "docker.socket"),
+        *("podman.service", "podman-auto-update.service", "podman-restart.service"),
+    ),
+}
 SETTINGS = {
     "destinations": [{"name": "test", "kind": "pyroscope", "url": f"http://{GUESTS_ADDRESS}:4040"}],
     "relabel_configs": [
@@ -32,9 +43,7 @@ STATIC_POD = {
     "metadata": {"name": "fixture", "namespace": "shop"},
     "spec": {
         "hostNetwork": True,
-        "containers": [
-            {"name": "app", "image": "localhost/cart:1.4", "resources": {"limits": {"cpu": "50m"}}}
-        ],
+        "containers": [{"name": "app", "image": "localhost/cart:1.4"}],
     },
 }
 Cluster = namedtuple("Cluster", "plane guest collector")
@@ -61,7 +70,7 @@ def gather_files(files, root, workload):
     add_program(root, workload)
     add_program(root, shutil.which("busybox"))
     write_image(files / "pause.tar", "localhost/pause:1", root, "/bin/busybox", "sleep", "86400")
-    write_image(files / "cart.tar", "localhost/cart:1.4", root, "/bin/life", "burn", "1e9")
+    write_image(files / "cart.tar", "localhost/cart:1.4", root, "/bin/pulse")
     shutil.copy(max(BUILD.glob("everprof-*-image.tar"), key=lambda path: path.stat().st_mtime), files)
     shutil.copy(tool("kubelet"), files)
     shutil.copy(Path(__file__).with_name("node_setup"), files)
@@ -91,19 +100,19 @@ def install(plane):
         status = plane.call("GET", "/apis/apps/v1/namespaces/everprof/daemonsets/everprof")["status"]
         return status["numberReady"]
 
-    wait_until(is_ready, timeout=1200, pause=2)
+    wait_until(is_ready, timeout=1800, pause=2)
 
 
 @pytest.fixture(scope="session")
 def cluster(tmp_path_factory, build):
     work, files, root = (tmp_path_factory.mktemp(name) for name in ("cluster", "files", "root"))
-    gather_files(files, root, build("life.c"))
+    gather_files(files, root, build("pulse.c"))
     with control_plane(work) as plane, collecting() as collector:
         plane.write_kubeconfig(files, f"https://{GUESTS_ADDRESS}")
         plane.make_namespace("shop")
         plane.make_namespace("vault")
         network = closed_network({443: plane.port, 4040: collector.server_port})
-        with debian_guest.boot(PACKAGES, files, work, memory="3G", nic=network) as guest:
+        with debian_guest.boot(PACKAGES, files, work, nic=network, **MACHINE) as guest:
             try:
                 guest.run("/mnt/node_setup", timeout=1200)
                 plane.start_controllers()

@@ -5,7 +5,7 @@ import re
 from support.everprof import wait_until
 from support.pods import NODE
 
-CONTAINER = {"name": "app", "image": "localhost/cart:1.4", "resources": {"limits": {"cpu": "50m"}}}
+CONTAINER = {"name": "app", "image": "localhost/cart:1.4"}
 
 
 def run_deployment(plane, name, namespace="shop", **metadata):
@@ -53,13 +53,11 @@ def test_a_workloads_profile_arrives_with_its_pods_labels(cluster):
         "host": NODE,
         "zone": "north-1a",
         "team": "pay",
-        "exe": "/bin/life",
+        "exe": "/bin/pulse",
     }
     for push in pushes:
         assert {key: push.labels.get(key) for key in expected} == expected
-    assert pushes[-1].profile.total(
-        lambda sample: sample.calls("__libc_start_main", "_start") and sample.whole
-    )
+    assert pushes[-1].profile.total(lambda sample: "toil" in sample.names and sample.names[-1] == "_start")
 
 
 def test_a_static_pod(cluster):
@@ -81,22 +79,9 @@ def test_excluded_pods_send_nothing(cluster):
         run_deployment(cluster.plane, "keys", "vault"),
     )
     witness = {"service_name": "fixture"}
-    await_pushes(cluster.collector, len(busy_pushes(cluster.collector, **witness)) + 4, **witness)
+    await_pushes(cluster.collector, len(busy_pushes(cluster.collector, **witness)) + 5, **witness)
     sent = {push.labels.get("container_id") for push in cluster.collector.accepted}
     assert not sent & set(map(container_id, excluded))
-
-
-def test_containers_of_docker_and_podman(cluster):
-    cluster.guest.run("""
-        echo '{"bridge": "none", "iptables": false}' >/etc/docker/daemon.json
-        systemctl start docker
-        for runtime in docker podman; do
-            $runtime load --input /mnt/cart.tar
-            $runtime run --detach --rm --name of_$runtime --network none --cpus 0.05 localhost/cart:1.4
-        done""")
-    for name in ("of_docker", "of_podman"):
-        labels = await_pushes(cluster.collector, container=name)[0].labels
-        assert (labels["image"], labels["version"], labels.get("pod")) == ("localhost/cart:1.4", "1.4", None)
 
 
 def test_the_agent_ran_undisturbed_and_keeps_its_history_on_the_node(cluster):
@@ -108,3 +93,19 @@ def test_the_agent_ran_undisturbed_and_keeps_its_history_on_the_node(cluster):
     inside = f"ctr --namespace k8s.io tasks exec --exec-id report {container_id(pod)}"
     assert "toil" in cluster.guest.run(f"{inside} everprof report --from -1h --match namespace=shop").stdout
     assert cluster.guest.run("ls /var/lib/everprof").stdout
+
+
+def test_containers_of_docker_and_podman(cluster):
+    cluster.guest.run(
+        """
+        systemd-run --unit engine --service-type notify -p TimeoutStartSec=600 \\
+            dockerd --bridge none --iptables=false --containerd /run/containerd/containerd.sock
+        for runtime in docker podman; do
+            $runtime load --input /mnt/cart.tar
+            $runtime run --detach --rm --name of_$runtime --network none localhost/cart:1.4
+        done""",
+        timeout=1200,
+    )
+    for name in ("of_docker", "of_podman"):
+        labels = await_pushes(cluster.collector, container=name)[0].labels
+        assert (labels["image"], labels["version"], labels.get("pod")) == ("localhost/cart:1.4", "1.4", None)

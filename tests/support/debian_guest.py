@@ -117,7 +117,7 @@ class Guest:
 
 
 @contextlib.contextmanager
-def boot(packages, files, work, memory="1G", cpus=2, nic="none"):
+def boot(packages, files, work, memory="1G", cpus=2, nic="none", qemu_options=(), masked_units=()):
     """Yields a Guest that has these Debian packages installed, and a copy of the folder `files` as /mnt."""
     kernel, work = Kernel(), Path(work)
     disk = root_disk(kernel, packages)
@@ -133,7 +133,9 @@ def boot(packages, files, work, memory="1G", cpus=2, nic="none"):
         *("-drive", f"if=none,id=files,format=raw,cache=unsafe,file={work}/files.ext4"),
         *("-device", "nvme-ns,drive=root,nsid=1", "-device", "nvme-ns,drive=files,nsid=2"),
         *("-kernel", kernel.image, "-append"),
-        "root=/dev/nvme0n1 rw rootwait console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests",
+        "root=/dev/nvme0n1 rw rootwait console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests"
+        + "".join(f" systemd.mask={unit}" for unit in masked_units),
+        *qemu_options,
     )
     with port, running(*command, pass_fds=[guests_port.fileno()], env=os.environ | {"TMPDIR": str(work)}):
         guests_port.close()
