@@ -126,9 +126,9 @@ spec:
             timeoutSeconds: 5
           resources:
             limits:
-              memory: 384Mi
+              memory: 512Mi
             requests:
-              cpu: 20m
+              cpu: 50m
               memory: 128Mi
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:

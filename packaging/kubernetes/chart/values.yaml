@@ -6,7 +6,7 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# The agent's configuration file. A change reaches running agents without a restart of the pods.
+# The agent's configuration file. Running agents reload it, but some keys wait for a restart.
 config:
   retention_size: 1GiB
   # destinations:
@@ -27,10 +27,10 @@ metricsPort: 7320
 # docs/kubernetes.md has the measurement behind these. A CPU limit would only make the agent lose samples.
 resources:
   requests:
-    cpu: 20m
+    cpu: 50m
     memory: 128Mi
   limits:
-    memory: 384Mi
+    memory: 512Mi
 
 capabilities:
   - BPF
