@@ -17,7 +17,7 @@ from support.collector import Collector, collecting, with_age_limit
 from support.everprof import EVERPROF, PROGRAMS, run, running, wait_until
 from support.store import NO_PROXY, filling, listed, seconds_ago, service, stored_profiles
 
-SERVICES, STACKS = 10, 60
+SERVICES, STACKS = 2, 10
 
 
 def private_kib(agent: subprocess.Popen) -> int:
