@@ -308,6 +308,7 @@ static void step(struct pipeline *pipeline, bool capture_is_ready, unsigned read
 	if (now_ns >= pipeline->retry_due_ns)
 		retry_waiting(pipeline);
 	type_sources_work(&pipeline->sources, answered ? ~0U : ready_sources, now_ns);
+	runtimes_send(collector->runtimes);
 	names_exchange(collector->names, collector->modules);
 	seal_ready(pipeline, now_ns);
 	module_table_send_wants(collector->modules);

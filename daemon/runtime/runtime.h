@@ -50,6 +50,9 @@ struct runtime {
 	/* After the walk, to name, insert or remove frames. Returns 0 or -EAGAIN. */
 	int (*finish)(struct runtime_instance *instance, struct unwind_result *result);
 
+	/* After a batch of samples, so that one job can ask for what they all need. */
+	void (*send)(struct runtime_instance *instance);
+
 	/* A job has finished, and is freed afterwards. It is NULL if it hung and was given up. */
 	void (*answer)(struct runtime_instance *instance, struct job *job);
 

@@ -256,6 +256,14 @@ void *runtime_name_frame(struct runtime_instance *instance, const struct runtime
 	return instance->owner->options.name_frame(instance->owner->options.context, frame);
 }
 
+void runtimes_send(struct runtimes *runtimes)
+{
+	map_each(slot, &runtimes->by_process)
+		for (struct runtime_instance *instance = slot->value; instance; instance = instance->next)
+			if (instance->runtime->send)
+				instance->runtime->send(instance);
+}
+
 bool runtimes_collect(struct runtimes *runtimes)
 {
 	bool any = false;

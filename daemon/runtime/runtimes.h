@@ -26,6 +26,9 @@ struct runtimes_walk {
 void runtimes_unwind(struct runtimes *runtimes, const struct runtimes_walk *walk,
                      struct unwind_result *result);
 
+/* Lets the runtimes submit the jobs that they have put off. Call it before waiting. */
+void runtimes_send(struct runtimes *runtimes);
+
 /* Takes in the workers' results, and returns whether there were any. */
 bool runtimes_collect(struct runtimes *runtimes);
 int runtimes_fd(const struct runtimes *runtimes);
