@@ -1,6 +1,9 @@
 #include "runtime/runtime.h"
 
+extern const struct runtime hotspot_runtime;
+
 /* Those without a marker come last. */
 const struct runtime *const runtime_registry[] = {
+	&hotspot_runtime,
 	NULL,
 };

@@ -1,0 +1,19 @@
+/* Steps through the frames of a JVM's generated code, by what the cache knows. */
+#pragma once
+
+#include "runtime/hotspot/cache.h"
+
+struct jvm_walk {
+	struct runtime_instance *instance;
+	const struct jvm_layout *layout;
+	struct jvm_cache *cache;
+	const struct managed_step *step;
+};
+
+/* As a runtime's step(), for a frame in the code cache. */
+int jvm_step(const struct jvm_walk *walk);
+
+/* Notes the questions that this frame and all older ones are likely to raise, so that one survey will do. */
+void jvm_ask_ahead(const struct jvm_walk *walk);
+
+void jvm_name_unknown(const struct jvm_walk *walk);

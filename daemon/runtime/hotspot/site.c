@@ -1,0 +1,149 @@
+#include "runtime/hotspot/site.h"
+
+#include "runtime/hotspot/scopes.h"
+
+enum {
+	MAX_REMEMBERED_METHODS = 4096
+};
+
+struct draft {
+	enum jvm_site_kind kind;
+	struct jvm_rules rules;
+	size_t line_count;
+	struct runtime_line lines[JVM_MAX_SCOPES];
+	char stub_name[96];
+};
+
+void jvm_site_reader_done(struct jvm_site_reader *sites)
+{
+	map_each(slot, &sites->methods)
+		free(slot->value);
+	map_done(&sites->methods);
+	sites->methods = (struct map){ 0 };
+}
+
+static const struct jvm_method *method_at(struct jvm_site_reader *sites, uint64_t address)
+{
+	struct jvm_method *method = map_get(&sites->methods, address);
+
+	if (!method && (method = jvm_method_read(sites->reader, sites->layout, address)) &&
+	    map_put(&sites->methods, address, method) < 0)
+		free(take(method));
+	sites->reader->failed = false;
+	return method;
+}
+
+static bool add_line(struct jvm_site_reader *sites, struct jvm_scope scope, bool knows_place,
+                     struct draft *draft)
+{
+	const struct jvm_method *method = method_at(sites, scope.method);
+
+	if (!method)
+		return false;
+	knows_place |= method->line_count == 1;
+	draft->lines[draft->line_count++] = (struct runtime_line){
+		method->name,
+		method->file,
+		knows_place ? jvm_method_line(method, max(scope.bytecode_index, 0)) : 0,
+		jvm_method_first_line(method),
+	};
+	return true;
+}
+
+/* Without scopes, there is only the method that was compiled. */
+static void name_compiled(struct jvm_site_reader *sites, const struct jvm_blob *blob, uint32_t scope_offset,
+                          struct draft *draft)
+{
+	struct jvm_scope scopes[JVM_MAX_SCOPES];
+	size_t count = jvm_scopes_read(sites->reader, sites->layout, blob, scope_offset, scopes);
+	bool is_whole = count > 0;
+
+	sites->reader->failed = false;
+	for (size_t i = 0; i < count && is_whole; i++)
+		is_whole = add_line(sites, scopes[i], true, draft);
+	if (is_whole)
+		return;
+	draft->line_count = 0;
+	add_line(sites, (struct jvm_scope){ blob->method }, draft->rules.phase == PHASE_ENTERING, draft);
+}
+
+/* Only calls and safepoints are described, so any other instruction is counted with the next of those. */
+static void describe_compiled(struct jvm_site_reader *sites, const struct jvm_blob *blob, uint64_t key,
+                              struct draft *draft)
+{
+	uint64_t pc = jvm_site_key_pc(key);
+	bool is_return = key == jvm_site_key(pc, false);
+
+	if (is_return && (pc == blob->deopt_handlers[0] || pc == blob->deopt_handlers[1])) {
+		draft->kind = SITE_IS_DEOPTIMIZED;
+		return;
+	}
+
+	struct jvm_pc_desc desc =
+		jvm_pc_desc_from(sites->reader, sites->layout, blob, jvm_site_key_address(key) + 1);
+	if (is_return && desc.address != pc && !jvm_follows_call(sites->reader, pc))
+		return;
+	if (is_return && desc.address != pc && pc <= blob->frame_complete)
+		draft->rules.phase = PHASE_ENTERING;
+	draft->kind = SITE_IS_COMPILED;
+	name_compiled(sites, blob, draft->rules.phase == PHASE_BODY ? desc.scope_offset : 0, draft);
+}
+
+static void describe_stub(struct jvm_site_reader *sites, const struct jvm_blob *blob, uint64_t key,
+                          struct draft *draft)
+{
+	uint64_t pc = jvm_site_key_pc(key);
+
+	if (key == jvm_site_key(pc, true) || jvm_follows_call(sites->reader, pc))
+		draft->kind = SITE_IS_STUB;
+	else if (blob->kind == BLOB_CONTINUATION_STUBS)
+		draft->kind = SITE_IS_RETURN_BARRIER;
+	snprintf(draft->stub_name, sizeof(draft->stub_name), "JVM %s",
+	         pc == sites->layout->call_stub_return ? "call_stub" : blob->name);
+	draft->lines[draft->line_count++] = (struct runtime_line){ draft->stub_name, "" };
+}
+
+static struct jvm_site *assemble(const struct draft *draft)
+{
+	size_t bytes = sizeof(struct jvm_site) + draft->line_count * sizeof(struct runtime_line);
+
+	for (size_t i = 0; i < draft->line_count; i++)
+		bytes += strlen(draft->lines[i].name) + strlen(draft->lines[i].file) + 2;
+
+	struct jvm_site *site = malloc(bytes);
+	if (!site)
+		return NULL;
+	*site = (struct jvm_site){ bytes, draft->kind, draft->rules, draft->line_count };
+
+	char *text = (char *)(site->lines + site->line_count);
+	for (size_t i = 0; i < draft->line_count; i++) {
+		site->lines[i] = draft->lines[i];
+		site->lines[i].name = text;
+		site->lines[i].file = text = stpcpy(text, draft->lines[i].name) + 1;
+		text = stpcpy(text, draft->lines[i].file) + 1;
+	}
+	return site;
+}
+
+struct jvm_site *jvm_site_read(struct jvm_site_reader *sites, const struct jvm_blob *blob, uint64_t key)
+{
+	uint64_t pc = jvm_site_key_pc(key);
+	struct draft draft = { SITE_IS_NO_RETURN };
+
+	if (sites->methods.count > MAX_REMEMBERED_METHODS)
+		jvm_site_reader_done(sites);
+	if (key == jvm_site_key(pc, true))
+		jvm_rules_for_interruption(sites->reader, sites->layout, blob, pc, &draft.rules);
+	else
+		jvm_rules_for_return(blob, &draft.rules);
+	if (sites->reader->failed)
+		return NULL;
+
+	if (blob->kind == BLOB_METHOD)
+		describe_compiled(sites, blob, key, &draft);
+	else if (blob->kind == BLOB_INTERPRETER)
+		draft.kind = SITE_IS_INTERPRETED;
+	else
+		describe_stub(sites, blob, key, &draft);
+	return sites->reader->lost ? NULL : assemble(&draft);
+}

@@ -1,0 +1,86 @@
+#include "runtime/hotspot/survey.h"
+
+#include "base/clock.h"
+
+static int read_process(void *memory, uint64_t address, void *bytes, size_t size)
+{
+	return process_memory_read(memory, address, bytes, size);
+}
+
+/* The blob is looked at again afterwards, in case it was replaced meanwhile. */
+static void answer_site(struct jvm_site_reader *sites, struct jvm_question *question)
+{
+	scoped(free) struct jvm_blob *blob = malloc(sizeof(*blob));
+
+	if (!blob ||
+	    !jvm_blob_find(sites->reader, sites->layout, jvm_site_key_address(question->subject), blob))
+		return;
+
+	scoped(free) struct jvm_site *site = jvm_site_read(sites, blob, question->subject);
+	if (site &&
+	    jvm_blob_is_alive(sites->reader, sites->layout, blob->extent.start, blob->identity, blob->kind)) {
+		question->blob = take(blob);
+		question->site = take(site);
+	}
+}
+
+static void answer(struct jvm_site_reader *sites, struct jvm_question *question)
+{
+	sites->reader->failed = false;
+	if (question->kind == ASK_SITE)
+		answer_site(sites, question);
+	else if (question->kind == ASK_METHOD)
+		question->method = jvm_method_read(sites->reader, sites->layout, question->subject);
+	else
+		question->is_alive = jvm_blob_is_alive(sites->reader, sites->layout, question->subject,
+		                                       question->identity, question->blob_kind);
+	question->is_answered = !sites->reader->lost;
+}
+
+/* Neighbours share blocks of memory. */
+static int by_subject(const void *a, const void *b)
+{
+	const struct jvm_question *first = a, *second = b;
+
+	return compare(first->kind, second->kind) ?: compare(first->subject, second->subject);
+}
+
+static void run(struct job *job)
+{
+	struct jvm_survey *survey = (struct jvm_survey *)job;
+	struct jvm_reader reader;
+	scoped_value(jvm_site_reader_done) struct jvm_site_reader sites = { &reader, &survey->layout };
+
+	jvm_reader_init(&reader, read_process, survey->memory);
+	survey->started_ns = monotonic_ns();
+	if (!survey->layout.heap_count)
+		survey->result = jvm_layout_read(&reader, survey->exports, &survey->layout);
+	array_sort(&survey->questions, by_subject);
+	array_each(question, &survey->questions)
+		if (survey->result == 0 && !reader.lost)
+			answer(&sites, question);
+	survey->result = reader.lost ?: survey->result;
+}
+
+static void free_survey(struct job *job)
+{
+	struct jvm_survey *survey = (struct jvm_survey *)job;
+
+	array_each(question, &survey->questions) {
+		free(question->blob);
+		free(question->site);
+		free(question->method);
+	}
+	array_done(&survey->questions);
+	process_memory_unref(survey->memory);
+	free(survey);
+}
+
+struct jvm_survey *jvm_survey_new(struct process_memory *memory)
+{
+	struct jvm_survey *survey = malloc(sizeof(*survey));
+
+	if (survey)
+		*survey = (struct jvm_survey){ { run, free_survey }, process_memory_ref(memory) };
+	return survey;
+}
