@@ -91,7 +91,7 @@ static int find_caller(const struct jvm_walk *walk, const struct jvm_site *site,
 			r = check_frame(walk, caller, step->state->is_interrupted);
 		if (r == 0 || r == -EAGAIN)
 			return r;
-		if (r == -EFAULT && rule == site->rules.items)
+		if (r == -EFAULT && rule == site->rules.items && site->kind != SITE_IS_STUB)
 			failure = r;
 	}
 	return jvm_rule_apply(site->rules.items, step->state, step->stack, caller) == 0 &&
@@ -207,7 +207,10 @@ int jvm_step(const struct jvm_walk *walk)
 		*walk->step->caller = caller;
 		return MANAGED_STEPPED;
 	}
-	jvm_name_unknown(walk);
+	if (site && site->kind == SITE_IS_STUB)
+		name_frame(walk, site);
+	else
+		jvm_name_unknown(walk);
 	if (r == -EAGAIN)
 		jvm_ask_ahead(walk);
 	return r == -EAGAIN ? UNWIND_PENDING : r == -EFAULT ? UNWIND_STACK_CUT : UNWIND_NO_RULE;

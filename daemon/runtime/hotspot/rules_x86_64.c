@@ -296,7 +296,7 @@ static void add_for_stub(const struct jvm_blob *blob, uint64_t pc, struct cursor
 		                              value(REGISTER_FP, 0) });
 		return;
 	}
-	add(rules, unframed(WORD));
+	add(rules, blob->kind == BLOB_OTHER_STUBS ? unframed(WORD) : sized(WORD + WORD));
 	if (blob->frame_bytes)
 		add(rules, sized(blob->frame_bytes));
 	if (blob->kind != BLOB_OTHER_STUBS) {
