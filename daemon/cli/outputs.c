@@ -1,5 +1,7 @@
 #include "cli/outputs.h"
 
+#include <sys/stat.h>
+
 #include "base/log.h"
 #include "base/output_file.h"
 #include "base/text.h"
@@ -126,6 +128,12 @@ static int check_output(const struct outputs *outputs, const struct output *outp
 	return output_file_check(path_of(output), err);
 }
 
+static void describe_output(struct outputs *outputs, const struct output *output)
+{
+	buffer_printf(&outputs->description, "%s%s", output > outputs->all.items ? ", " : "",
+	              is_standard_output(output) ? "standard output" : path_of(output));
+}
+
 int outputs_new(const struct output_settings *settings, const char *default_path, struct outputs **ret,
                 struct error *err)
 {
@@ -148,8 +156,66 @@ int outputs_new(const struct output_settings *settings, const char *default_path
 		r = output->path.failed ? error_no_memory(err) : check_output(outputs, output, err);
 		if (r < 0)
 			return r;
-		buffer_printf(&outputs->description, "%s%s", output > outputs->all.items ? ", " : "",
-		              is_standard_output(output) ? "standard output" : path_of(output));
+		describe_output(outputs, output);
+	}
+	*ret = take(outputs);
+	return 0;
+}
+
+static bool is_stream(const struct output *output)
+{
+	struct stat status;
+
+	return is_standard_output(output) || strncmp(path_of(output), "/dev/std", 8) == 0 ||
+	       strncmp(path_of(output), "/dev/fd/", 8) == 0 ||
+	       (stat(path_of(output), &status) == 0 && !S_ISREG(status.st_mode));
+}
+
+static size_t stem_length(const char *path)
+{
+	const struct output_format *format = output_format_by_extension(path);
+
+	for (size_t i = 0; format && format->extensions[i]; i++)
+		if (text_ends_with(path, format->extensions[i]))
+			return strlen(path) - strlen(format->extensions[i]);
+	return strlen(path);
+}
+
+static int name_for_type(struct output *output, const struct output *first, const char *type,
+                         struct error *err)
+{
+	const char *path = path_of(first);
+	size_t stem = stem_length(path);
+
+	if (is_directory(first))
+		buffer_printf(&output->path, "%s%s/", path, type);
+	else if (!is_stream(first))
+		buffer_printf(&output->path, "%.*s.%s%s", (int)stem, path, type, path + stem);
+	else if (text_equal(path, "/dev/null") ||
+	         (is_standard_output(first) && text_equal(first->format->name, "text")))
+		buffer_append_text(&output->path, path);
+	else
+		return error_set(err, -EINVAL, "%s can take only one profile; name a file, or one --type",
+		                 is_standard_output(first) ? "standard output" : path);
+	if (output->path.failed)
+		return error_no_memory(err);
+	return is_directory(output) ? 0 : output_file_check(path_of(output), err);
+}
+
+int outputs_for_type(const struct outputs *first, const char *type, struct outputs **ret, struct error *err)
+{
+	scoped(outputs_free) struct outputs *outputs = calloc(1, sizeof(*outputs));
+
+	if (!outputs || array_reserve(&outputs->all, first->all.count) < 0)
+		return error_no_memory(err);
+	array_each(model, &first->all) {
+		struct output *output = &outputs->all.items[outputs->all.count++];
+
+		*output = (struct output){ .format = model->format, .keeps_old = model->keeps_old };
+		int r = name_for_type(output, model, type, err);
+		if (r < 0)
+			return r;
+		describe_output(outputs, output);
 	}
 	*ret = take(outputs);
 	return 0;

@@ -26,6 +26,12 @@ int outputs_new(const struct output_settings *settings, const char *default_path
 void outputs_free(struct outputs *outputs);
 DEFINE_SCOPED(struct outputs *, outputs_free)
 
+/*
+ * The outputs of a further type of profile: NAME.TYPE.EXTENSION for each file of `first`, and DIR/TYPE/
+ * for each directory. -EINVAL if they would have to share a stream that can hold only one profile.
+ */
+int outputs_for_type(const struct outputs *first, const char *type, struct outputs **ret, struct error *err);
+
 /* Whether a path ends in a slash, and so gets a file for each process. */
 bool outputs_want_processes(const struct outputs *outputs);
 

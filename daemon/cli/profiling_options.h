@@ -7,7 +7,7 @@
 
 struct type_choice {
 	bool is_given;
-	unsigned set; /* enum profile_type */
+	unsigned set, first; /* enum profile_type; all of them, and the one that was named first */
 };
 
 struct profiling_settings {
@@ -35,3 +35,6 @@ void profiling_settings_apply_live(const struct profiling_settings *settings,
 
 /* A parser for `struct option`: a uint64_t of hertz. */
 int option_frequency(const char *value, void *field, struct error *err);
+
+/* Likewise, a struct type_choice. */
+int option_type(const char *value, void *field, struct error *err);

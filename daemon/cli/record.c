@@ -1,4 +1,4 @@
-/* everprof record: runs the pipeline once and writes one profile. */
+/* everprof record: runs the pipeline once and writes one profile of each type. */
 #include <poll.h>
 #include <sys/wait.h>
 
@@ -59,7 +59,7 @@ struct session {
 	struct targets targets;
 	int signal_fd;
 	struct quality quality;
-	struct outputs *outputs;
+	struct recorded_types types;
 	struct recording *recording;
 	struct record_push *push;
 	struct pipeline *pipeline;
@@ -70,8 +70,8 @@ static void session_done(struct session *session)
 	pipeline_free(session->pipeline);
 	recording_free(session->recording);
 	record_push_free(session->push);
-	if (session->outputs)
-		outputs_free(session->outputs);
+	for (size_t i = 0; i < session->types.count; i++)
+		outputs_free(session->types.items[i].outputs);
 	quality_done(&session->quality);
 	close_fd(&session->signal_fd);
 	targets_done(&session->targets);
@@ -98,7 +98,8 @@ static int parse(struct record_settings *settings, int argc, char **argv, struct
 		"       everprof record [OPTIONS] SCOPE\n\n"
 		"Profiles a command and its descendants, or what is running until --duration, Ctrl-C or its "
 		"end.\n"
-		"Samples at 997 Hz, or at 97 Hz with --all, and writes profile.pb.gz.",
+		"Samples at 997 Hz, or at 97 Hz with --all, and writes profile.pb.gz.\n"
+		"With --type A,B that file gets A, and profile.B.pb.gz gets B.",
 		groups,
 		COUNT_OF(groups),
 		.takes_operands = true,
@@ -123,6 +124,23 @@ static int parse(struct record_settings *settings, int argc, char **argv, struct
 	return 0;
 }
 
+/* The type that was named first gets the paths as they were given. */
+static int open_outputs(struct session *session, struct error *err)
+{
+	struct recorded_types *types = &session->types;
+	struct recorded_type *first = &types->items[types->count++];
+
+	first->type = session->settings.profiling.types.first ?: PROFILE_CPU;
+	int r = outputs_new(&session->settings.output, "profile.pb.gz", &first->outputs, err);
+	for (unsigned left = session->options.types & ~first->type; r == 0 && left; left &= left - 1) {
+		struct recorded_type *next = &types->items[types->count++];
+
+		next->type = left & -left;
+		r = outputs_for_type(first->outputs, type_describe(next->type)->name, &next->outputs, err);
+	}
+	return r;
+}
+
 /* Checks all that the user gave. -EINVAL is wrong usage. */
 static int check(struct session *session, struct error *err)
 {
@@ -132,8 +150,12 @@ static int check(struct session *session, struct error *err)
 
 	if (r == 0 && !options->types)
 		r = error_set(err, -EINVAL, "--type none would record nothing; name a type, or leave it out");
+	if (r == 0 && settings->event && (!(options->types & PROFILE_CPU) || options->types & PROFILE_WALL))
+		r = error_set(err, -EINVAL,
+		              "--event takes the place of the timer of cpu and wall; give it with --type "
+		              "cpu, and without wall");
 	if (r == 0)
-		r = outputs_new(&settings->output, "profile.pb.gz", &session->outputs, err);
+		r = open_outputs(session, err);
 	if (r < 0)
 		return r;
 	if (settings->command.count)
@@ -146,7 +168,8 @@ static int check(struct session *session, struct error *err)
 		                 options->capture.scope.comm);
 	options->capture.event = settings->event;
 	options->interval_ns = CHECKPOINT_NS;
-	options->grouping = outputs_want_processes(session->outputs) ? GROUP_BY_PROCESS : GROUP_ALL;
+	options->grouping =
+		outputs_want_processes(session->types.items[0].outputs) ? GROUP_BY_PROCESS : GROUP_ALL;
 	options->timeline = settings->timeline;
 	options->quality = settings->quality ? &session->quality : NULL;
 	options->on_batch = recording_add;
@@ -179,7 +202,7 @@ static int start(struct session *session, char *const *command, struct error *er
 	session->signal_fd = stop_signals_open(*command ? for_command : NULL, err);
 	if (session->signal_fd < 0)
 		return session->signal_fd;
-	r = recording_new(session->outputs, session->settings.no_kernel, &session->recording, err);
+	r = recording_new(&session->types, session->settings.no_kernel, &session->recording, err);
 	session->options.context = session->recording;
 	if (r == 0 && session->settings.destinations.count)
 		r = start_push(session, err);
@@ -224,6 +247,35 @@ static void sample_until_end(struct session *session)
 	}
 }
 
+static void print_summaries(const struct session *session)
+{
+	for (size_t i = 0; i < session->types.count; i++) {
+		const struct profile *profile = recording_profile(session->recording, i);
+
+		if (!profile_sample_count(profile))
+			continue;
+		fputc('\n', stderr);
+		if (session->types.count > 1)
+			fprintf(stderr, "%s:\n", type_describe(session->types.items[i].type)->name);
+		(void)summary_print_top_functions(stderr, profile, SUMMARY_ROWS);
+	}
+	fputc('\n', stderr);
+}
+
+static void log_outputs(const struct session *session)
+{
+	for (size_t i = 0; i < session->types.count; i++) {
+		const struct recorded_type *type = &session->types.items[i];
+		bool is_empty = !profile_sample_count(recording_profile(session->recording, i));
+
+		if (session->options.types == PROFILE_CPU)
+			log_info("wrote %s", outputs_describe(type->outputs));
+		else
+			log_info("wrote %s (%s%s)", outputs_describe(type->outputs),
+			         type_describe(type->type)->name, is_empty ? ", empty" : "");
+	}
+}
+
 static int finish(struct session *session, struct error *err)
 {
 	scoped_value(buffer_done) struct buffer account = { 0 };
@@ -238,24 +290,20 @@ static int finish(struct session *session, struct error *err)
 	int r = recording_finish(session->recording, buffer_text(&account), err);
 	if (r < 0)
 		return r;
-	if (log_shows(LOG_LEVEL_INFO) && counts.kept) {
-		fputc('\n', stderr);
-		(void)summary_print_top_functions(stderr, recording_profile(session->recording),
-		                                  SUMMARY_ROWS);
-		fputc('\n', stderr);
-	}
+	if (log_shows(LOG_LEVEL_INFO) && counts.kept)
+		print_summaries(session);
 	if (session->settings.quality && counts.kept) {
 		quality_print(&session->quality, stderr);
 		fputc('\n', stderr);
 	}
 	log_info("%s", buffer_text(&account));
-	if (!counts.taken)
+	if (!counts.taken && session->options.types & PROFILE_CPU)
 		log_info("the target did not run for long enough to be sampled; give it more work, or raise "
 		         "--frequency");
 	else if (!session->settings.quality &&
 	         (counts.whole * 100 < counts.kept * 95 || counts.named * 100 < counts.kept * 90))
 		log_info("--quality says which binaries lack names or callers, and what to install");
-	log_info("wrote %s", outputs_describe(session->outputs));
+	log_outputs(session);
 	return 0;
 }
 

@@ -6,6 +6,7 @@
 #include "base/arith.h"
 #include "base/log.h"
 #include "base/queue.h"
+#include "base/text.h"
 #include "base/thread.h"
 #include "profile/merge.h"
 
@@ -13,8 +14,16 @@ enum {
 	MAX_QUEUED_BATCHES = 4096
 };
 
+/* What is gathered of one type. */
+struct part {
+	struct recorded_type of;
+	struct profile *merged;
+	struct profile_batch *processes;
+	struct intern process_keys;  /* beside those */
+	ARRAY(uint32_t) executables; /* mappings of `merged` */
+};
+
 struct recording {
-	struct outputs *outputs;
 	bool without_kernel;
 	struct queue *queue; /* of batches, ended by the recording's own address */
 	pthread_t thread;
@@ -22,34 +31,31 @@ struct recording {
 	atomic_bool ending, lost_batch;
 
 	/* The thread's, while it runs. */
-	struct profile *merged;
-	struct profile_batch *processes;
-	struct intern process_keys;  /* beside those */
-	ARRAY(uint32_t) executables; /* mappings of `merged` */
+	ARRAY(struct part) parts;
 	int result;
 	struct error error;
 };
 
-static int add_to_merged(struct recording *recording, const struct profile *profile)
+static int add_to_merged(struct part *part, const struct profile *profile, struct error *err)
 {
 	scoped_value(profile_copier_done) struct profile_copier copier = { 0 };
 
-	profile_copier_init(&copier, recording->merged, profile);
-	int r = profile_copy_header(&copier, &recording->error);
+	profile_copier_init(&copier, part->merged, profile);
+	int r = profile_copy_header(&copier, err);
 	if (r < 0)
 		return r;
 	profile_copy_samples(&copier);
 
 	uint32_t executable = profile_copy_mapping(&copier, profile->main_mapping);
-	array_each(known, &recording->executables)
+	array_each(known, &part->executables)
 		executable = *known == executable ? 0 : executable;
-	if (executable && array_push(&recording->executables, executable) < 0)
-		return error_no_memory(&recording->error);
-	return profile_check(recording->merged, &recording->error);
+	if (executable && array_push(&part->executables, executable) < 0)
+		return error_no_memory(err);
+	return profile_check(part->merged, err);
 }
 
 /* Takes what it needs from the entry. */
-static int add_to_process(struct recording *recording, struct labelled_profile *entry)
+static int add_to_process(struct part *part, struct labelled_profile *entry, struct error *err)
 {
 	const struct profile *profile = entry->profile;
 	const struct profile_mapping *executable = profile_mapping(profile, profile->main_mapping);
@@ -57,54 +63,73 @@ static int add_to_process(struct recording *recording, struct labelled_profile *
 
 	buffer_printf(&key, "%u %lld %s", entry->pid, (long long)entry->process_start_ns,
 	              executable ? profile_string(profile, executable->path) : "");
-	uint32_t id = key.failed ? 0 : intern_add(&recording->process_keys, key.bytes, key.size);
-	if (id && id <= recording->processes->profiles.count)
-		return profile_merge_into(recording->processes->profiles.items[id - 1].profile, profile,
-		                          &recording->error);
-	if (!id || array_push(&recording->processes->profiles, *entry) < 0)
-		return error_no_memory(&recording->error);
+	uint32_t id = key.failed ? 0 : intern_add(&part->process_keys, key.bytes, key.size);
+	if (id && id <= part->processes->profiles.count)
+		return profile_merge_into(part->processes->profiles.items[id - 1].profile, profile, err);
+	if (!id || array_push(&part->processes->profiles, *entry) < 0)
+		return error_no_memory(err);
 	*entry = (struct labelled_profile){ 0 };
 	return 0;
 }
 
+/* The samples of a perf event bear its name, and are the part of `cpu`. */
+static struct part *part_for(struct recording *recording, const char *type)
+{
+	struct part *of_event = NULL;
+
+	array_each(part, &recording->parts) {
+		if (text_equal(type_describe(part->of.type)->name, type))
+			return part;
+		of_event = part->of.type == PROFILE_CPU ? part : of_event;
+	}
+	return of_event;
+}
+
 static int add_profile(struct recording *recording, struct labelled_profile *entry)
 {
+	struct part *part = part_for(recording, entry->type);
+	struct error *err = &recording->error;
+
+	if (!part)
+		return 0;
 	if (recording->without_kernel) {
 		scoped(profile_free) struct profile *with_kernel = take(entry->profile);
-		int r = profile_without_kernel(with_kernel, &entry->profile, &recording->error);
+		int r = profile_without_kernel(with_kernel, &entry->profile, err);
 
 		if (r < 0)
 			return r;
 	}
-	return add_to_merged(recording, entry->profile)
-	               ?: outputs_want_processes(recording->outputs) ? add_to_process(recording, entry)
-	                                                             : 0;
+	return add_to_merged(part, entry->profile, err)
+	               ?: outputs_want_processes(part->of.outputs) ? add_to_process(part, entry, err)
+	                                                           : 0;
 }
 
 static void add_batch(struct recording *recording, struct profile_batch *batch)
 {
-	struct profile_batch *all = recording->processes;
-
 	array_each(entry, &batch->profiles)
 		if (recording->result == 0)
 			recording->result = add_profile(recording, entry);
 
 	/* A merge adds up durations, which is wrong for processes that ran side by side. */
-	all->time_ns = all->time_ns ?: batch->time_ns;
-	all->duration_ns += batch->duration_ns;
-	recording->merged->time_ns = all->time_ns;
-	recording->merged->duration_ns = all->duration_ns;
+	array_each(part, &recording->parts) {
+		struct profile_batch *all = part->processes;
+
+		all->time_ns = all->time_ns ?: batch->time_ns;
+		all->duration_ns += batch->duration_ns;
+		part->merged->time_ns = all->time_ns;
+		part->merged->duration_ns = all->duration_ns;
+	}
 }
 
 /* Of the executables, the one on the most stacks becomes the main mapping. */
-static void choose_main_mapping(struct recording *recording)
+static void choose_main_mapping(struct part *part)
 {
-	struct profile *profile = recording->merged;
+	struct profile *profile = part->merged;
 	scoped(free) struct use {
 		int64_t samples;
 		uint32_t last_sample;
-	} *uses = recording->executables.count > 1 ? calloc(profile_mapping_count(profile) + 1, sizeof(*uses))
-	                                           : NULL;
+	} *uses = part->executables.count > 1 ? calloc(profile_mapping_count(profile) + 1, sizeof(*uses))
+	                                      : NULL;
 
 	for (uint32_t sample = 1; uses && sample <= profile_sample_count(profile); sample++) {
 		size_t count;
@@ -118,16 +143,24 @@ static void choose_main_mapping(struct recording *recording)
 			use->last_sample = sample;
 		}
 	}
-	array_each(executable, &recording->executables)
+	array_each(executable, &part->executables)
 		if (!profile->main_mapping ||
 		    (uses && uses[*executable].samples > uses[profile->main_mapping].samples))
 			profile->main_mapping = *executable;
 }
 
+/* Goes on after a failure. */
 static int write_outputs(struct recording *recording, bool checkpoint, struct error *err)
 {
-	choose_main_mapping(recording);
-	return outputs_write(recording->outputs, recording->merged, recording->processes, checkpoint, err);
+	int result = 0;
+
+	array_each(part, &recording->parts) {
+		choose_main_mapping(part);
+		int r = outputs_write(part->of.outputs, part->merged, part->processes, checkpoint,
+		                      result ? NULL : err);
+		result = result ?: r;
+	}
+	return result;
 }
 
 static void *run(void *argument)
@@ -148,19 +181,39 @@ static void *run(void *argument)
 	}
 }
 
-int recording_new(struct outputs *outputs, bool without_kernel, struct recording **ret, struct error *err)
+static int add_part(struct recording *recording, struct recorded_type type)
+{
+	if (array_push(&recording->parts, (struct part){ type }) < 0)
+		return -ENOMEM;
+
+	struct part *part = &recording->parts.items[recording->parts.count - 1];
+	part->merged = profile_new();
+	part->processes = calloc(1, sizeof(*part->processes));
+	return part->merged && part->processes ? 0 : -ENOMEM;
+}
+
+static void part_done(struct part *part)
+{
+	profile_free(part->merged);
+	profile_batch_free(part->processes);
+	intern_done(&part->process_keys);
+	array_done(&part->executables);
+}
+
+int recording_new(const struct recorded_types *types, bool without_kernel, struct recording **ret,
+                  struct error *err)
 {
 	scoped(recording_free) struct recording *recording = calloc(1, sizeof(*recording));
 
 	if (!recording)
 		return error_no_memory(err);
-	recording->outputs = outputs;
 	recording->without_kernel = without_kernel;
 	recording->queue = queue_new(MAX_QUEUED_BATCHES);
-	recording->merged = profile_new();
-	recording->processes = calloc(1, sizeof(*recording->processes));
-	if (!recording->queue || !recording->merged || !recording->processes)
+	if (!recording->queue)
 		return error_no_memory(err);
+	for (size_t i = 0; i < types->count; i++)
+		if (add_part(recording, types->items[i]) < 0)
+			return error_no_memory(err);
 
 	int r = thread_start("everprof-write", run, recording, &recording->thread);
 	if (r < 0)
@@ -187,10 +240,9 @@ void recording_free(struct recording *recording)
 		return;
 	stop_thread(recording);
 	queue_free(recording->queue);
-	profile_free(recording->merged);
-	profile_batch_free(recording->processes);
-	intern_done(&recording->process_keys);
-	array_done(&recording->executables);
+	array_each(part, &recording->parts)
+		part_done(part);
+	array_done(&recording->parts);
 	free(recording);
 }
 
@@ -217,12 +269,13 @@ int recording_finish(struct recording *recording, const char *comment, struct er
 		                 recording->error.message);
 	if (recording->lost_batch)
 		log_warning("writing %s stalled for hours, and some of that time is missing from it",
-		            outputs_describe(recording->outputs));
-	profile_add_comment(recording->merged, comment);
+		            outputs_describe(recording->parts.items[0].of.outputs));
+	array_each(part, &recording->parts)
+		profile_add_comment(part->merged, comment);
 	return write_outputs(recording, false, err);
 }
 
-const struct profile *recording_profile(const struct recording *recording)
+const struct profile *recording_profile(const struct recording *recording, size_t index)
 {
-	return recording->merged;
+	return recording->parts.items[index].merged;
 }

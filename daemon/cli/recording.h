@@ -5,11 +5,23 @@
 #pragma once
 
 #include "cli/outputs.h"
+#include "profile/type_set.h"
+
+struct recorded_type {
+	enum profile_type type;
+	struct outputs *outputs;
+};
+
+struct recorded_types {
+	struct recorded_type items[PROFILE_TYPE_COUNT];
+	size_t count;
+};
 
 struct recording;
 
 /* The outputs are borrowed, and the recording's to use until it is finished. */
-int recording_new(struct outputs *outputs, bool without_kernel, struct recording **ret, struct error *err);
+int recording_new(const struct recorded_types *types, bool without_kernel, struct recording **ret,
+                  struct error *err);
 void recording_free(struct recording *recording);
 DEFINE_SCOPED(struct recording *, recording_free)
 
@@ -22,5 +34,5 @@ void recording_expect_end(struct recording *recording);
 /* Writes the outputs, with this comment in the profile. */
 int recording_finish(struct recording *recording, const char *comment, struct error *err);
 
-/* All of it in one profile, once it is finished. */
-const struct profile *recording_profile(const struct recording *recording);
+/* All of the type at this index in one profile, once it is finished. */
+const struct profile *recording_profile(const struct recording *recording, size_t index);

@@ -44,6 +44,8 @@ static void top_command_done(struct top_command *command)
 static const struct option top_options[] = {
 	{ "frequency", 'F', "HZ", "Samples a second on each CPU (97 with --all, else 997)", option_frequency,
 	  FIELD(profiling.frequency_hz) },
+	{ "type", 0, "TYPE", "cpu (the default), or another type such as wall", option_type,
+	  FIELD(profiling.types) },
 	{ "duration", 'd', "TIME", "Quit after this long", option_duration, FIELD(duration_ns) },
 	{ "call-graphs", 'g', NULL, NULL, option_flag, FIELD(profiling.ignored) },
 	{ "sampler", 0, "NAME", "auto (the default), bpf or perf", option_sampler, FIELD(profiling.sampler) },
@@ -229,6 +231,8 @@ int command_top(int argc, char **argv)
 	if (r != 0)
 		return options_exit_status(r, &command.err);
 	r = profiling_settings_apply(&command.profiling, &command.options, &command.err);
+	if (r == 0 && __builtin_popcount(command.options.types) != 1)
+		r = error_set(&command.err, -EINVAL, "top shows one type at a time; give --type one name");
 	if (r < 0)
 		return command_fail(r == -EINVAL ? EXIT_USAGE : EXIT_FAILURE, &command.err);
 	r = start(&command) ?: run(&command);
