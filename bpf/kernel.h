@@ -77,7 +77,20 @@ struct inode {
 	struct timespec64 i_mtime;
 } RELOCATED;
 
+struct qstr {
+	const unsigned char *name;
+} RELOCATED;
+
+struct dentry {
+	struct qstr d_name;
+} RELOCATED;
+
+struct path {
+	struct dentry *dentry;
+} RELOCATED;
+
 struct file {
+	struct path f_path;
 	struct inode *f_inode;
 } RELOCATED;
 

@@ -3,8 +3,9 @@
 #pragma once
 
 #include "draft.h"
+#include "python_frames.h"
 
-/* By program key. Entries of processes that have ended are pushed out in time. */
+/* By the key of a program or of an executable's name. Entries that are not used are pushed out in time. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, MAX_MANAGED_PROGRAMS);
@@ -12,13 +13,37 @@ struct {
 	__type(value, struct managed_program);
 } managed_programs SEC(".maps");
 
-/* Returns whether the daemon is to be woken, to read what may not last. */
-__noinline int add_managed_frames(__u64 program_key)
+/* Returns an enum managed_outcome. */
+__noinline int add_managed_section(__u64 key)
 {
-	const struct managed_program *program = bpf_map_lookup_elem(&managed_programs, &program_key);
+	const struct managed_program *program = bpf_map_lookup_elem(&managed_programs, &key);
 
 	switch (program ? program->kind : MANAGED_NONE) {
+	case MANAGED_PYTHON:
+		return add_python_frames(program);
 	default:
-		return false;
+		return MANAGED_NOT_ADDED;
 	}
+}
+
+__noinline __u64 executable_name_key(__u64 variant)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 name[MANAGED_NAME_BYTES / 8] = {};
+
+	bpf_probe_read_kernel_str(name, sizeof(name), task->mm->exe_file->f_path.dentry->d_name.name);
+	return executable_name_key_of(name, variant);
+}
+
+/*
+ * Returns whether the daemon is to be woken, to read what may not last. The calls below it go six deep, of
+ * the seven that Linux 6.1 allows.
+ */
+static __always_inline int add_managed_frames(__u64 program_key)
+{
+	int outcome = add_managed_section(program_key);
+
+	for (int variant = 0; variant < MANAGED_NAME_VARIANTS && outcome == MANAGED_NOT_ADDED; variant++)
+		outcome = add_managed_section(executable_name_key(variant));
+	return outcome == MANAGED_URGENT;
 }

@@ -9,11 +9,21 @@
 enum {
 	MAX_MANAGED_PROGRAMS = 2048,
 	MANAGED_SETTINGS_WORDS = 24,
-	MAX_MANAGED_BYTES = 24576, /* of a sample's section */
+	MANAGED_NAME_BYTES = 16,
+	MANAGED_NAME_VARIANTS = 2,
+	MAX_MANAGED_BYTES = 57344, /* of a sample's section */
 };
 
 enum managed_kind {
 	MANAGED_NONE,
+	MANAGED_PYTHON,
+};
+
+/* What became of a runtime's section. */
+enum managed_outcome {
+	MANAGED_NOT_ADDED,
+	MANAGED_ADDED,
+	MANAGED_URGENT, /* added, and the daemon is to be woken to read what may not last */
 };
 
 struct managed_program {
@@ -25,4 +35,13 @@ struct managed_program {
 static inline __u64 program_key_of(__u32 pid, __u64 start_time_ns, __u64 exec_count)
 {
 	return seen_mix(seen_mix(seen_mix(0, pid), start_time_ns), exec_count);
+}
+
+/*
+ * Stands for every program whose executable has a certain name, and serves until the program has an entry
+ * of its own. The name is terminated and padded with NULs. Its variants are tried in turn.
+ */
+static inline __u64 executable_name_key_of(const __u64 name[MANAGED_NAME_BYTES / 8], __u64 variant)
+{
+	return seen_mix(seen_mix(seen_mix(~0ULL, name[0]), name[1]), variant);
 }

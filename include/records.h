@@ -23,7 +23,7 @@ enum {
 	MAX_READ_BYTES = 32768,
 
 	/* Room in a record for all but the bytes of the user stack. */
-	RECORD_OVERHEAD_BYTES = 65536,
+	RECORD_OVERHEAD_BYTES = 98304,
 	/* What the buffer that a record is built in needs beyond the longest record. */
 	DRAFT_OVERHEAD_BYTES = MAX_READ_BYTES + 1024,
 };

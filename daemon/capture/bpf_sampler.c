@@ -238,6 +238,11 @@ int bpf_sampler_set_managed(struct bpf_sampler *sampler, uint64_t key, const str
 	                           BPF_ANY);
 }
 
+struct seen_set *bpf_sampler_known_contents(struct bpf_sampler *sampler)
+{
+	return &sampler->programs->bss->known_contents;
+}
+
 void bpf_sampler_forget_cgroup(struct bpf_sampler *sampler, uint64_t cgroup_id)
 {
 	seen_remove(&sampler->programs->bss->seen_cgroups, cgroup_id);

@@ -296,6 +296,11 @@ int capture_set_managed(struct capture *capture, uint64_t program_key, const str
 	                            : -ENOTSUP;
 }
 
+struct seen_set *capture_known_contents(struct capture *capture)
+{
+	return capture->sampler.bpf ? bpf_sampler_known_contents(capture->sampler.bpf) : NULL;
+}
+
 void capture_forget_cgroup(struct capture *capture, uint64_t cgroup_id)
 {
 	if (capture->sampler.bpf)

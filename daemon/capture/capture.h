@@ -176,5 +176,8 @@ void capture_forget_rates(struct capture *capture);
 /* Returns 0, or -ENOTSUP with the plain perf sampler. An entry that is not used may be forgotten. */
 int capture_set_managed(struct capture *capture, uint64_t program_key, const struct managed_program *program);
 
+/* The keys of what a runtime need not be sent again. Only we write to it. NULL with the plain sampler. */
+struct seen_set *capture_known_contents(struct capture *capture);
+
 /* The cgroup's path is to be delivered again with its next sample. */
 void capture_forget_cgroup(struct capture *capture, uint64_t cgroup_id);

@@ -19,6 +19,7 @@ struct runtime_instance {
 	struct process *process;
 	struct process_memory *memory; /* a job takes a reference of its own */
 	struct code code;              /* the file that has the marker, if the runtime has one */
+	void *shared;                  /* see shared_new() */
 
 	/* For the sample at hand, from begin() to finish(). Without `may_wait`, make do with placeholders. */
 	const struct sample *sample;
@@ -58,6 +59,11 @@ struct runtime {
 
 	void (*sweep)(struct runtime_instance *instance, int64_t now_ns); /* about every second */
 	void (*done)(struct runtime_instance *instance);
+
+	/* What all instances have in common. It is made before the first sample; NULL means no memory. */
+	void *(*shared_new)(struct capture *capture);
+	void (*shared_sweep)(void *shared, int64_t now_ns);
+	void (*shared_free)(void *shared); /* the capture is gone by then */
 };
 
 /* NULL ends it. */

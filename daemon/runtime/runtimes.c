@@ -5,6 +5,7 @@
 
 enum {
 	RUNTIME_WORKERS = 2,
+	MAX_RUNTIMES = 32,
 	MAX_INSTANCES = 8, /* in one process */
 };
 #define JOB_DEADLINE_NS (3 * SECOND_NS)
@@ -13,6 +14,7 @@ struct runtimes {
 	struct runtimes_options options;
 	struct workers *workers;
 	struct map by_process; /* lists of instances, in the registry's order */
+	void *shared[MAX_RUNTIMES];
 };
 
 /* The instances that take part in one sample. */
@@ -23,12 +25,16 @@ struct cast {
 
 struct runtimes *runtimes_new(const struct runtimes_options *options)
 {
-	scoped(free) struct runtimes *runtimes = calloc(1, sizeof(*runtimes));
+	scoped(runtimes_free) struct runtimes *runtimes = calloc(1, sizeof(*runtimes));
 
 	if (!runtimes ||
 	    !(runtimes->workers = workers_new("everprof-lang", RUNTIME_WORKERS, JOB_DEADLINE_NS)))
 		return NULL;
 	runtimes->options = *options;
+	for (size_t i = 0; runtime_registry[i]; i++)
+		if (runtime_registry[i]->shared_new &&
+		    !(runtimes->shared[i] = runtime_registry[i]->shared_new(options->capture)))
+			return NULL;
 	return take(runtimes);
 }
 
@@ -52,7 +58,19 @@ void runtimes_free(struct runtimes *runtimes)
 	map_each(slot, &runtimes->by_process)
 		free_instances(slot->value);
 	map_done(&runtimes->by_process);
+	for (size_t i = 0; runtime_registry[i]; i++)
+		if (runtimes->shared[i])
+			runtime_registry[i]->shared_free(runtimes->shared[i]);
 	free(runtimes);
+}
+
+static void *shared_by(const struct runtimes *runtimes, const struct runtime *runtime)
+{
+	size_t i = 0;
+
+	while (runtime_registry[i] != runtime)
+		i++;
+	return runtimes->shared[i];
 }
 
 /* An instance owns its code's module. Returns whether one was added. */
@@ -79,6 +97,7 @@ static bool add_instance(struct runtimes *runtimes, struct process *process, con
 	code.owner = code.owner ? module_ref(((struct mapping *)code.owner)->module) : NULL;
 	*instance = (struct runtime_instance){ runtime, process_ref(process), memory,
 		                               code,    .owner = runtimes,    .next = *link };
+	instance->shared = shared_by(runtimes, runtime);
 	*link = instance;
 	return true;
 }
@@ -301,6 +320,9 @@ static bool drop_if_over(void *value, void *context)
 
 void runtimes_sweep(struct runtimes *runtimes, int64_t now_ns)
 {
+	for (size_t i = 0; runtime_registry[i]; i++)
+		if (runtime_registry[i]->shared_sweep)
+			runtime_registry[i]->shared_sweep(runtimes->shared[i], now_ns);
 	map_remove_if(&runtimes->by_process, drop_if_over, NULL);
 	map_each(slot, &runtimes->by_process)
 		for (struct runtime_instance *instance = slot->value; instance; instance = instance->next)

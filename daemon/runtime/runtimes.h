@@ -13,6 +13,7 @@ struct runtimes_options {
 /* Returns NULL when out of memory or descriptors. */
 struct runtimes *runtimes_new(const struct runtimes_options *options);
 void runtimes_free(struct runtimes *runtimes);
+DEFINE_SCOPED(struct runtimes *, runtimes_free)
 
 struct runtimes_walk {
 	struct unwinder *unwinder;
