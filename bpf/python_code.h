@@ -84,7 +84,8 @@ __noinline __u64 python_hash(__u64 hash, __u64 offset, __u64 end)
 	return hash;
 }
 
-/* A line table is read from its start, at no more than about 6 bytes for an instruction. 3.9's is needed whole. */
+/* A line table is read from its start, at no more than about 6 bytes for an instruction. 3.9's is needed
+ * whole. */
 static __always_inline __u64 python_table_limit(const struct python_walk *walk, __u32 instruction)
 {
 	if (walk->settings.layout.minor <= 9)
@@ -92,7 +93,8 @@ static __always_inline __u64 python_table_limit(const struct python_walk *walk, 
 	return instruction < 1024 / 6 ? 1024 : instruction < 4096 / 6 ? 4096 : PYTHON_MAX_TABLE_BYTES;
 }
 
-/* Returns how many bytes of the line table were copied to `offset`, with PYTHON_WHOLE_TABLE if that is all. */
+/* Returns how many bytes of the line table were copied to `offset`, with PYTHON_WHOLE_TABLE if that is all.
+ */
 __noinline __u32 python_copy_table(__u64 offset, __u64 code, __u64 limit)
 {
 	struct python_walk *walk = python_current_walk();

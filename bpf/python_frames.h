@@ -153,9 +153,11 @@ static __always_inline bool python_add_section(struct python_walk *walk)
 	bool is_by_name = !walk->settings.runtime_address;
 	if (is_by_name && !walk->code_type)
 		return false;
-	*(struct python_section *)(section + 1) = (struct python_section){
-		walk->settings.layout_id, is_by_name, walk->end ?: walk->frame ? PYTHON_TOO_DEEP : PYTHON_WHOLE
-	};
+	*(struct python_section *)(section + 1) =
+		(struct python_section){ walk->settings.layout_id, is_by_name,
+		                         walk->end
+		                                 ?: walk->frame ? PYTHON_TOO_DEEP
+		                                                : PYTHON_WHOLE };
 	return draft_add_section(draft, section, SECTION_MANAGED, MANAGED_PYTHON, walk->next - walk->start);
 }
 
@@ -166,5 +168,7 @@ static __always_inline enum managed_outcome add_python_frames(const struct manag
 	if (!walk)
 		return MANAGED_NOT_ADDED;
 	walk->settings = *(const struct python_settings *)program->settings;
-	return !python_add_section(walk) ? MANAGED_NOT_ADDED : walk->is_urgent ? MANAGED_URGENT : MANAGED_ADDED;
+	return !python_add_section(walk) ? MANAGED_NOT_ADDED
+	       : walk->is_urgent         ? MANAGED_URGENT
+	                                 : MANAGED_ADDED;
 }

@@ -60,7 +60,8 @@ enum python_end {
 enum python_record_kind {
 	PYTHON_FRAME,      /* the value is the key of its code's description */
 	PYTHON_UNREADABLE, /* a frame whose code could not be read */
-	PYTHON_ENTRY, /* the value is an address in the native frame that runs the frames before this record */
+	PYTHON_ENTRY, /* the value is an address in the native frame that runs the frames before this record
+	               */
 };
 
 enum {

@@ -70,7 +70,7 @@ test-browser:
 .PHONY: test-runtimes
 test-runtimes:
 	@packaging/install-packages build test
-	@$(MAKE) --no-print-directory -j$(JOBS) all
+	@$(MAKE) --no-print-directory -j$(JOBS) all $(BUILD)/tests/tools/python_lines
 	@$(PYTEST) --import-mode=importlib tests/runtimes $(ARGS)
 
 # DuckDB and Arrow come from PyPI, into an environment that also sees Debian's pytest.

@@ -4,7 +4,7 @@ import pytest
 
 from support import pprof
 from support.everprof import everprof
-from support.python import PHASES, Frames, Settings, check_layout, check_shares, record
+from support.python import PHASES, Frames, Settings, check_layout, check_line_tables, check_shares, record
 
 PYTHON = "/usr/bin/python3"
 
@@ -24,6 +24,10 @@ class TestSettings(Settings):
 
 def test_layout_is_that_of_the_headers():
     check_layout(PYTHON)
+
+
+def test_lines_are_those_that_python_gives():
+    check_line_tables(PYTHON)
 
 
 def test_library_that_is_loaded_late(build, tmp_path):

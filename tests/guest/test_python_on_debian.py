@@ -18,4 +18,8 @@ def test_python_frames(tmp_path):
 
     assert (tmp_path / "python.pb.gz").exists(), (tmp_path / "python.log").read_text()
     profile = pprof.read(tmp_path / "python.pb.gz")
-    assert profile.share(lambda sample: sample.calls("<module>", "main", "Errand.run")) > 0.5
+
+    def runs_script(sample):
+        return {"Py_RunMain", "PyEval_EvalCode"} <= set(sample.names)
+
+    assert profile.share(lambda sample: sample.calls("<module>", "main", "Errand.run"), runs_script) > 0.9

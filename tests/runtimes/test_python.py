@@ -3,7 +3,7 @@
 import pytest
 
 from support.conda import environment
-from support.python import PHASES, Frames, Settings, check_layout, check_shares, record
+from support.python import PHASES, Frames, Settings, check_layout, check_line_tables, check_shares, record
 
 VERSIONS = "3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t", "3.15"
 
@@ -30,10 +30,12 @@ def test_layout_is_that_of_the_headers(python):
     check_layout(python)
 
 
+def test_lines_are_those_that_python_gives(python):
+    check_line_tables(python)
+
+
 def test_shared_library(python, build, tmp_path):
     prefix = python.parent.parent
     library = next(prefix.glob("lib/libpython3.*.so.1.0"))
     command = "env", f"PYTHONHOME={prefix}", build("python/embedding.c"), library, PHASES, 0.6, "shares"
     check_shares(record(tmp_path, "--", *command))
-
-

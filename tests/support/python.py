@@ -1,13 +1,12 @@
 """What every version of CPython must show. A test module inherits a class and provides `python`."""
 
-import os
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from support import pprof
-from support.everprof import EVERPROF, PROGRAMS, TESTS, everprof, run, running
+from support.everprof import BUILD, EVERPROF, PROGRAMS, TESTS, everprof, run, running
 
 PHASES, BRIEF, HOSTILE = (PROGRAMS / "python" / f"{name}.py" for name in ("phases", "brief", "hostile"))
 MAPPING = "[interpreted:python]"
@@ -203,6 +202,13 @@ def record_until(folder, pid, least=400):
 def check_layout(python):
     """The table in the source has the rows that this interpreter's headers give."""
     table = (TESTS.parent / "daemon/runtime/python/layouts.inc").read_text()
-    rows = run(TESTS / "tools/python_layouts.py", python).stdout.partition(os.linesep)[2]
+    rows = run(TESTS / "tools/python_layouts.py", python).stdout.partition("\n")[2]
     assert ".layout" in rows
     assert rows in table
+
+
+def check_line_tables(python):
+    printed = run(python, PROGRAMS / "python/line_tables.py").stdout.splitlines()
+    ours = run(BUILD / "tests/tools/python_lines", input="\n".join(printed[::2]) + "\n").stdout
+    assert len(printed) > 400
+    assert [line.strip() for line in ours.splitlines()] == printed[1::2]

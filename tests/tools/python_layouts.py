@@ -149,7 +149,9 @@ def evaluate(build: Build, groups: dict[str, dict[str, str]]) -> dict[str, dict[
     body = "".join(f"SHOW({value})\n" for group in groups.values() for value in group.values())
     with tempfile.TemporaryDirectory() as folder:
         probe = Path(folder, "probe")
-        includes = [f"-I{path}{tail}" for path in build.include_folders for tail in ("", "/internal/mimalloc")]
+        includes = [
+            f"-I{path}{tail}" for path in build.include_folders for tail in ("", "/internal/mimalloc")
+        ]
         command = ["cc", "-w", "-xc", "-", "-o", str(probe), *includes]
         command += ["-DPy_GIL_DISABLED=1"] if build.is_free_threaded else []
         subprocess.run(command, input=PROBE.replace("BODY", body), text=True, check=True)

@@ -24,7 +24,9 @@ static int guess_version(const struct code *code, uint64_t *ret)
 	static const struct {
 		const char *symbol;
 		unsigned minor;
-	} firsts[] = { { "Py_NewRef", 10 }, { "PyFrame_GetCode", 9 }, { "PyConfig_Read", 8 }, { "_PyRuntime", 7 } };
+	} firsts[] = {
+		{ "Py_NewRef", 10 }, { "PyFrame_GetCode", 9 }, { "PyConfig_Read", 8 }, { "_PyRuntime", 7 }
+	};
 	struct object_symbol symbol;
 
 	*ret = 0;
@@ -59,8 +61,8 @@ static int apply_debug_offsets(const struct code *code, struct python_build *bui
 	memcpy(offsets, &build->layout.at, sizeof(offsets));
 	for (size_t i = 0; i < OFFSET_COUNT; i++) {
 		uint64_t stated = offsets[i];
-		int r = places[i] ? object_read(code->object, code->source, build->runtime_address + places[i],
-		                                &stated, sizeof(stated))
+		int r = places[i] ? object_read(code->object, code->source,
+		                                build->runtime_address + places[i], &stated, sizeof(stated))
 		                  : 0;
 
 		if (r < 0 || stated > UINT16_MAX)
@@ -79,7 +81,8 @@ static int read_layout(const struct code *code, uint64_t version, struct python_
 	struct debug_header header = { 0 };
 
 	if (has_table) {
-		int r = object_read(code->object, code->source, build->runtime_address, &header, sizeof(header));
+		int r = object_read(code->object, code->source, build->runtime_address, &header,
+		                    sizeof(header));
 
 		if (r < 0 || memcmp(header.cookie, "xdebugpy", sizeof(header.cookie)) != 0 ||
 		    header.version != version)
@@ -94,8 +97,9 @@ static int read_layout(const struct code *code, uint64_t version, struct python_
 	if (r < 0 || (version & FINAL_RELEASE) == FINAL_RELEASE)
 		return r;
 	/* Until a version is final, the table itself may be laid out otherwise. */
-	return has_table && memcmp(&build->layout, &build->version->layout, sizeof(build->layout)) == 0 ? 0
-	                                                                                                : -ENOENT;
+	return has_table && memcmp(&build->layout, &build->version->layout, sizeof(build->layout)) == 0
+	               ? 0
+	               : -ENOENT;
 }
 
 static void name_release(uint64_t version, struct python_build *build)

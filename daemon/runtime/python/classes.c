@@ -147,7 +147,8 @@ static bool is_class(struct search *search, uint64_t object)
 
 static char *search_class(struct search *search, uint64_t class)
 {
-	scoped(array) struct dict members = read_dict(search, read_word(search, class + search->classes->type_dict));
+	scoped(array) struct dict members =
+		read_dict(search, read_word(search, class + search->classes->type_dict));
 
 	array_each(member, &members) {
 		uint64_t function = search->is_private || member->key == search->name_object
@@ -192,8 +193,8 @@ static void run(struct job *base)
 	struct class_job *job = (struct class_job *)base;
 
 	array_each(question, &job->questions) {
-		struct search search = { job->memory, &job->version->layout.at, &job->version->classes, question,
-			                 .reads_left = MAX_READS };
+		struct search search = { job->memory, &job->version->layout.at, &job->version->classes,
+			                 question, .reads_left = MAX_READS };
 
 		search.name_object = read_word(&search, question->code_address + search.at->code_name);
 		search.is_private = text_after(question->name, "__") && !text_ends_with(question->name, "__");

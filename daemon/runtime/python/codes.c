@@ -61,7 +61,8 @@ static char *read_text(struct cursor *description, struct python_text text)
 	char utf8[2 * (size_t)PYTHON_MAX_FILE_BYTES + sizeof(CUT_MARK)], *end = utf8;
 	unsigned width = text.character_bytes;
 
-	if (characters.overrun || text.bytes > PYTHON_MAX_FILE_BYTES || (width != 1 && width != 2 && width != 4))
+	if (characters.overrun || text.bytes > PYTHON_MAX_FILE_BYTES ||
+	    (width != 1 && width != 2 && width != 4))
 		return NULL;
 	while (characters.left) {
 		uint32_t character = cursor_number(&characters, width);

@@ -41,7 +41,8 @@ static int list_targets(const struct code *code, struct object_symbol function, 
 			continue;
 		memcpy(&distance, bytes + at + 1, sizeof(distance));
 		uint64_t target = function.elf_address + at + JUMP_BYTES + distance;
-		if (target - function.elf_address >= function.size && object_code_segment(code->object, target))
+		if (target - function.elf_address >= function.size &&
+		    object_code_segment(code->object, target))
 			r = array_push(targets, target);
 	}
 	return r;

@@ -23,7 +23,8 @@ static void ask_for_class(const struct python_reading *reading, struct class_job
 	if (!name || !*job || array_reserve(&(*job)->questions, (*job)->questions.count + 1) < 0)
 		return;
 	(*job)->questions.items[(*job)->questions.count++] =
-		(struct class_question){ key, code->address, code->globals_address, code->first_line, take(name) };
+		(struct class_question){ key, code->address, code->globals_address, code->first_line,
+		                         take(name) };
 	code->class_state = CLASS_ASKED;
 	code->asked_ns = monotonic_ns();
 }
@@ -35,13 +36,15 @@ int python_frames_prepare(const struct python_reading *reading)
 	bool waits = false;
 
 	for (struct python_record record; next_record(&records, &record, &description);) {
-		struct python_code *code = record.kind != PYTHON_FRAME ? NULL
-		                           : description.left ? python_codes_add(reading->codes, record.value, description)
-		                                              : python_codes_get(reading->codes, record.value);
+		struct python_code *code =
+			record.kind != PYTHON_FRAME ? NULL
+			: description.left ? python_codes_add(reading->codes, record.value, description)
+					   : python_codes_get(reading->codes, record.value);
 
 		if (code && code->class_state == CLASS_UNASKED)
 			ask_for_class(reading, &job, record.value, code);
-		if (code && code->class_state == CLASS_ASKED && monotonic_ns() - code->asked_ns > CLASS_WAIT_NS)
+		if (code && code->class_state == CLASS_ASKED &&
+		    monotonic_ns() - code->asked_ns > CLASS_WAIT_NS)
 			code->class_state = CLASS_SETTLED;
 		waits |= code && code->class_state == CLASS_ASKED;
 	}
@@ -69,7 +72,8 @@ static void *name_placeholder(const struct python_reading *reading, const char *
 {
 	struct runtime_line line = { text, "" };
 
-	return runtime_name_frame(reading->instance, &(struct runtime_frame){ NULL, FRAME_INTERPRETED, &line, 1 });
+	return runtime_name_frame(reading->instance,
+	                          &(struct runtime_frame){ NULL, FRAME_INTERPRETED, &line, 1 });
 }
 
 static void *name_unreadable(const struct python_reading *reading)
@@ -124,8 +128,8 @@ void python_frames_name(const struct python_reading *reading, struct python_stac
 	     reading->end != PYTHON_CYCLIC && next_record(&records, &record, &description);)
 		add_record(reading, &record, ret);
 	if (!ret->is_whole)
-		ret->frames[ret->count++] = (struct python_frame){
-			reading->end == PYTHON_TOO_DEEP ? name_placeholder(reading, "[more Python frames]")
-			                                : name_unreadable(reading)
-		};
+		ret->frames[ret->count++] =
+			(struct python_frame){ reading->end == PYTHON_TOO_DEEP
+			                               ? name_placeholder(reading, "[more Python frames]")
+			                               : name_unreadable(reading) };
 }

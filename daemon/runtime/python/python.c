@@ -34,7 +34,8 @@ struct python {
 	int64_t told_ns;
 };
 
-/* Leaves out the way to the list of threads: it differs between patch releases, and a guess never takes it. */
+/* Leaves out the way to the list of threads: it differs between patch releases, and a guess never takes it.
+ */
 static uint32_t layout_id_of(const struct python_layout *layout)
 {
 	struct python_layout used = *layout;
@@ -137,11 +138,12 @@ static int learn_build(struct python *python)
 	python->knows_build = true;
 	python->layout_id = layout_id_of(&python->build.layout);
 	if (!python->build.version)
-		log_warning_once("%s is Python %s, whose frames cannot be read, so its stacks are native only; "
-		                 "this everprof knows 3.%u to 3.%u",
-		                 ((const struct module *)code->owner)->file->path, python->build.release,
-		                 python_versions[0].layout.minor,
-		                 python_versions[python_version_count - 1].layout.minor);
+		log_warning_once(
+			"%s is Python %s, whose frames cannot be read, so its stacks are native only; "
+			"this everprof knows 3.%u to 3.%u",
+			((const struct module *)code->owner)->file->path, python->build.release,
+			python_versions[0].layout.minor,
+			python_versions[python_version_count - 1].layout.minor);
 	return 0;
 }
 
@@ -166,7 +168,8 @@ static bool open_section(const struct python *python, struct python_section *sec
 
 	*records = cursor_over(managed.bytes, managed.size);
 	cursor_copy(records, section, sizeof(*section));
-	return !records->overrun && managed.address == MANAGED_PYTHON && section->layout_id == python->layout_id;
+	return !records->overrun && managed.address == MANAGED_PYTHON &&
+	       section->layout_id == python->layout_id;
 }
 
 static int begin(struct runtime_instance *instance)

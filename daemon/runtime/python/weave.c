@@ -59,7 +59,8 @@ static size_t first_host_to_try(const struct weaving *weaving)
 	const struct unwind_result *result = weaving->result;
 	size_t count = 0;
 
-	if (weaving->image->build->layout.minor > 10 || !weaving->stack->is_whole || result->end != UNWIND_WHOLE)
+	if (weaving->image->build->layout.minor > 10 || !weaving->stack->is_whole ||
+	    result->end != UNWIND_WHOLE)
 		return 0;
 	for (size_t i = 0; i < result->count; i++)
 		count += is_eval(weaving->image, &result->frames[i]);

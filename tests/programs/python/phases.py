@@ -16,7 +16,8 @@ import zlib
 def burn(seconds):
     end = time.thread_time() + seconds
     while time.thread_time() < end:
-        for _ in range(20000): pass  # fmt: skip # noqa: E701 # spin
+        for _ in range(20000):
+            pass  # fmt: skip # noqa: E701 # spin
 
 
 class Work:
