@@ -3,7 +3,7 @@
     PYTHONPATH=tests python3 -m bench.python_frames quality|py-spy|cost COMMAND...
 
 `quality` counts whole stacks and named frames. `py-spy` compares with that profiler, from PATH, in the same
-run. `cost` gives the agent's CPU time for a sample at 19 Hz; the command, of any language, must last a minute.
+run. `cost` gives the agent's CPU time for a sample at 19 Hz; the command, in any language, lasts a minute.
 """
 
 import re

@@ -84,7 +84,7 @@ def check_shares(profile, path=PHASES):
             ("main", line_of("phase")),
         ]
         assert {frame.file for frame in frames} == {str(path)}
-        assert frames[-1].start_line == line_of("spin") - 3
+        assert frames[-1].start_line == line_of("burns")
 
 
 class Frames:
@@ -92,8 +92,8 @@ class Frames:
 
     @pytest.fixture(scope="class")
     def profile(self, python, tmp_path_factory):
-        phases = ["shares"] * 6 + "callback generators coroutines constructors threads forks".split()
-        command = python, PHASES, 0.1, *phases, "deep", "wide", "reuse"
+        phases = ["shares"] * 6 + ["callback", "generators", "coroutines", "constructors", "threads"]
+        command = python, PHASES, 0.1, *phases, "forks", "deep", "wide", "reuse"
         return record(tmp_path_factory.mktemp("python"), "--", *command)
 
     def test_names_lines_and_shares(self, profile):

@@ -13,11 +13,12 @@ import time
 import zlib
 
 
-def burn(seconds):
+def burn(seconds):  # burns
     end = time.thread_time() + seconds
     while time.thread_time() < end:
-        for _ in range(20000):
-            pass  # fmt: skip # noqa: E701 # spin
+        # fmt: off
+        for _ in range(20000): pass  # noqa: E701 # spin
+        # fmt: on
 
 
 class Work:
