@@ -149,10 +149,10 @@ static void read_node(struct pod_watch *watch)
 		log_warning_once("Kubernetes: there is no node %s, so no pod will be found; give "
 		                 "--kubernetes-node as `kubectl get nodes` shows it",
 		                 watch->node);
-	else if (r == -EACCES)
+	else if (r == -EACCES && !watch->next_node_read_ns)
 		log_info("Kubernetes: profiles have no zone, as the service account may not get nodes");
 	if (r == 0 || r == -EACCES)
-		watch->next_node_read_ns = r == 0 ? monotonic_ns() + NODE_REFRESH_NS : INT64_MAX;
+		watch->next_node_read_ns = monotonic_ns() + NODE_REFRESH_NS;
 }
 
 static void on_list(void *context, json_t *list)

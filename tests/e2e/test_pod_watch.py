@@ -231,6 +231,14 @@ def test_a_server_that_never_answers_does_not_hold_up_the_end(tmp_path):
         connection.close()
 
 
+def test_without_the_right_to_get_nodes_only_the_zone_is_lost(server, tmp_path):
+    server.fault = lambda path, query: "nodes" in path and (403, {})
+    with describing(tmp_path, *server.options) as describer:
+        wait_until(lambda: describer.lines("may not get nodes"))
+        describer.wait(cgroup_of(server.announce(make_pod("cart"))), pod="cart", node=NODE, zone=None)
+        assert not describer.lines("warning")
+
+
 def test_a_wrong_node_is_named(server, tmp_path):
     with describing(tmp_path, *server.options[:3], "node-2") as describer:
         wait_until(lambda: describer.lines("there is no node node-2"))
