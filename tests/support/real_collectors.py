@@ -169,6 +169,7 @@ class Pyroscope(QueriedServer):
             "store-gateway.sharding-ring.instance-addr"
         )
         return {
+            "architecture.storage": "v2",  # beside v1, queries miss a tenant's first profiles for a while
             "usage-stats.enabled": "false",
             "self-profiling.disable-push": "true",
             "tracing.enabled": "false",

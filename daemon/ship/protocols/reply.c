@@ -230,6 +230,16 @@ static bool says_too_old(const char *words)
 	return time && start && strcmp(time + strlen(time_mark), start + strlen(start_mark)) < 0;
 }
 
+/* It answers a profile above its burst, by default 2 MiB, as it does a busy moment, but for ever. */
+static bool says_above_burst(const char *words)
+{
+	static const char mark[] = "exceeded while adding ";
+	const char *size = strstr(words, mark);
+	char *unit = NULL;
+
+	return size && strtod(size + strlen(mark), &unit) >= 2 && text_after(unit, " MiB");
+}
+
 /* Servers give their limits, a wrong URL scheme and a wrong schema the status of a bad profile. */
 static enum outcome_kind refine(enum outcome_kind kind, const char *words)
 {
@@ -251,6 +261,8 @@ static enum outcome_kind refine(enum outcome_kind kind, const char *words)
 	for (size_t i = 0; i < COUNT_OF(signs); i++)
 		if (strcasestr(words, signs[i].words))
 			return signs[i].kind;
+	if (says_above_burst(words))
+		return OUTCOME_TOO_LARGE;
 	return says_too_old(words) ? OUTCOME_TOO_OLD : kind;
 }
 

@@ -134,6 +134,10 @@ static void test_pyroscope_s_reasons_are_told_apart(void **state)
 	assert_non_null(strstr(old.text, "window starts at"));
 	snprintf(body, sizeof(body), format, 0, "2030-01-01 12:00:00");
 	assert_int_equal(judge_http(&pyroscope_protocol, 400, body).kind, OUTCOME_REFUSED);
+	assert_int_equal(judge_http(&pyroscope_protocol, 429, "exceeded while adding 900 KiB").kind,
+	                 OUTCOME_RETRY);
+	assert_int_equal(judge_http(&pyroscope_protocol, 429, "exceeded while adding 2.3 MiB").kind,
+	                 OUTCOME_TOO_LARGE);
 }
 
 static void test_any_cut_of_a_partial_success_is_safe(void **state)
