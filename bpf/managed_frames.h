@@ -4,6 +4,7 @@
 
 #include "draft.h"
 #include "python_frames.h"
+#include "v8_stack.h"
 
 /* By the key of a program or of an executable's name. Entries that are not used are pushed out in time. */
 struct {
@@ -21,6 +22,8 @@ __noinline int add_managed_section(__u64 key)
 	switch (program ? program->kind : MANAGED_NONE) {
 	case MANAGED_PYTHON:
 		return add_python_frames(program);
+	case MANAGED_V8:
+		return add_v8_frames(program);
 	default:
 		return MANAGED_NOT_ADDED;
 	}

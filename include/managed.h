@@ -17,6 +17,7 @@ enum {
 enum managed_kind {
 	MANAGED_NONE,
 	MANAGED_PYTHON,
+	MANAGED_V8,
 };
 
 /* What became of a runtime's section. */
