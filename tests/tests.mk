@@ -11,6 +11,7 @@ PYTEST = EVERPROF_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -c tests/pyte
 C_FILES = $(shell find bpf daemon include packaging tests -name '*.[ch]' -o -name '*.cc')
 SHELL_FILES = $(shell grep -rlE '^\#!.*[/ ](ba)?sh$$' .ci packaging tests)
 GO_PROGRAMS := tests/programs/go
+NODE_PROGRAMS := $(wildcard tests/programs/node/*js)
 LINT_TOOLS ?= $(BUILD)/lint-tools
 RUFF = $(LINT_TOOLS)/bin/ruff --config tests/ruff.toml
 NODE_TOOLS = $(LINT_TOOLS)/node/node_modules/.bin
@@ -129,11 +130,11 @@ lint-scripts: $(LINT_TOOLS)/bin/ruff
 
 lint-page: $(NODE_TOOLS)/tsc
 	$(NODE_TOOLS)/tsc --project tests/browser/tsconfig.json
-	NODE_PATH=$(NODE_TOOLS)/.. $(NODE_TOOLS)/eslint --config tests/browser/eslint.config.cjs $(PAGE)
-	$(PRETTIER) --check $(PAGE)
+	NODE_PATH=$(NODE_TOOLS)/.. $(NODE_TOOLS)/eslint --config tests/browser/eslint.config.cjs $(PAGE) $(NODE_PROGRAMS)
+	$(PRETTIER) --check $(PAGE) $(NODE_PROGRAMS)
 
 format: $(LINT_TOOLS)/bin/ruff $(NODE_TOOLS)/tsc
-	@$(PRETTIER) --write $(PAGE)
+	@$(PRETTIER) --write $(PAGE) $(NODE_PROGRAMS)
 	@$(CLANG_FORMAT) -i $(C_FILES)
 	$(RUFF) format tests
 	@gofmt -w tests
