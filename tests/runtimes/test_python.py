@@ -34,8 +34,9 @@ def test_lines_are_those_that_python_gives(python):
     check_line_tables(python)
 
 
-def test_shared_library(python, build, tmp_path):
-    prefix = python.parent.parent
+@pytest.mark.parametrize("version", VERSIONS[:-1])  # the package of 3.15 has no shared library
+def test_shared_library(version, build, tmp_path):
+    prefix = interpreter(version).parent.parent
     library = next(prefix.glob("lib/libpython3.*.so.1.0"))
     command = "env", f"PYTHONHOME={prefix}", build("python/embedding.c"), library, PHASES, 0.6, "shares"
     check_shares(record(tmp_path, "--", *command))

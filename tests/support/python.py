@@ -1,5 +1,6 @@
 """What every version of CPython must show. A test module inherits a class and provides `python`."""
 
+import functools
 import subprocess
 from pathlib import Path
 
@@ -51,9 +52,14 @@ def passes(*names):
     return test
 
 
+@functools.cache
 def line_of(comment):
     lines = enumerate(PHASES.read_text().splitlines(), 1)
     return next(number for number, line in lines if line.endswith(f"# {comment}"))
+
+
+def spins(sample):
+    return frames_of(sample)[-1].line == line_of("spin")
 
 
 def minor_of(python):
@@ -75,7 +81,7 @@ def check_shares(profile, path=PHASES):
     for name, share in SHARES.items():
         assert profile.share(has(f"Work.{name}"), among=works) == pytest.approx(share, abs=0.07)
         assert profile.share(is_placed(name), among=burns_in(f"Work.{name}")) == 1
-    assert profile.share(lambda sample: frames_of(sample)[-1].line == line_of("spin"), among=works) > 0.9
+    assert profile.share(spins, among=works) > 0.9
     assert profile.share(lambda sample: sample.whole, among=works) > 0.99
     for sample in filter(works, profile.samples):
         frames = frames_of(sample)
@@ -136,6 +142,7 @@ class Frames:
 
         assert profile.total(is_inside) > 30
         assert profile.share(has_chain(*chain, "burn"), among=is_inside) == 1
+        assert profile.share(spins, among=is_inside) > 0.7
 
     @pytest.mark.parametrize("turn", [0, 1])
     def test_reused_address_gets_its_new_name(self, profile, turn):

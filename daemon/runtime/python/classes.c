@@ -12,7 +12,7 @@ enum {
 	MAX_CELLS = 8,
 	/* Where staticmethod, classmethod, property, a cell and lru_cache keep what they wrap. */
 	WRAPPER_FIRST_WORD = 2,
-	WRAPPER_WORDS = 8,
+	WRAPPER_WORDS = 12,
 	TUPLE_ITEMS_AT = 24,
 	TYPE_IS_ON_HEAP = 1 << 9,
 };
