@@ -4,6 +4,8 @@ from support.cgroups import own_cgroup
 from support.collector import collecting
 from support.everprof import PROGRAMS, run
 
+pytest.register_assert_rewrite("support.java")
+
 
 @pytest.fixture(scope="session")
 def build(tmp_path_factory):

@@ -5,11 +5,13 @@
 enum {
 	MAX_QUESTIONS = 8192, /* in one survey; the rest are asked again */
 	MAX_CACHE_BYTES = 8 * MIB,
+	MAX_LASTING_SITES = 32, /* in one blob */
 };
 
 /* What was seen this shortly before a sample may well have been there still. */
 #define RECENT_NS (3 * SECOND_NS)
 #define UNUSED_NS MINUTE_NS
+#define SWEEP_PERIOD_NS (10 * SECOND_NS)
 
 struct known_method {
 	struct jvm_method *method;
@@ -289,9 +291,27 @@ void jvm_cache_file(struct jvm_cache *cache, struct jvm_survey *survey, int64_t 
 	}
 }
 
+static bool drop_leaf_site(void *value, void *cache)
+{
+	struct jvm_site *site = value;
+
+	if (!site->is_interrupted)
+		return false;
+	((struct jvm_cache *)cache)->bytes -= site->bytes;
+	free(site);
+	return true;
+}
+
+/* Return addresses recur, but hot code is interrupted at ever new places. */
 void jvm_cache_sweep(struct jvm_cache *cache, int64_t now_ns)
 {
+	if (now_ns < cache->next_sweep_ns)
+		return;
+	cache->next_sweep_ns = now_ns + SWEEP_PERIOD_NS;
 	forget(cache, now_ns - UNUSED_NS);
+	array_each(known, &cache->blobs)
+		if ((*known)->sites.count > MAX_LASTING_SITES)
+			map_remove_if(&(*known)->sites, drop_leaf_site, cache);
 	map_remove_if(&cache->misses, drop_miss, &(int64_t){ now_ns - RECENT_NS });
 }
 

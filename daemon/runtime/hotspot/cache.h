@@ -25,6 +25,7 @@ struct jvm_cache {
 	struct map methods;
 	struct map misses; /* the questions that lately found nothing */
 	size_t bytes;
+	int64_t next_sweep_ns;
 
 	jvm_questions questions;
 	struct map asked; /* the same, by kind and subject */

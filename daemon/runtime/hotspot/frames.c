@@ -48,23 +48,35 @@ static bool is_in_libjvm(const struct jvm_walk *walk, uint64_t address)
 	return object_code_segment(libjvm->object, address - libjvm->bias);
 }
 
-/* Returns 0 if the state is that of a frame, -EAGAIN or -ENOENT. `depth` of its callers must be so too. */
-/* NOLINTNEXTLINE(misc-no-recursion) */
-static int check_frame(const struct jvm_walk *walk, const struct frame_state *state, unsigned depth)
+/* Returns 0 if the state is that of a frame whose own caller is one too; -EAGAIN or -ENOENT. */
+static int check_two_frames(const struct jvm_walk *walk, const struct frame_state *state)
+{
+	const struct jvm_site *site, *callers_site;
+	struct frame_state caller;
+	int r = find_site_of_frame(walk, state, &site);
+
+	if (r < 0 || (site->kind != SITE_IS_COMPILED && site->kind != SITE_IS_INTERPRETED))
+		return r;
+	for (size_t i = 0; i < site->rules.count; i++) {
+		r = jvm_rule_apply(&site->rules.items[i], state, walk->step->stack, &caller);
+		if (r == -EFAULT && site->kind == SITE_IS_COMPILED) /* the copy of the stack ends here */
+			return 0;
+		if (r == 0 && (r = find_site_of_frame(walk, &caller, &callers_site)) != -ENOENT)
+			return r;
+	}
+	return -ENOENT;
+}
+
+/* An interrupted frame's rules are less sure, so they must bear more. Returns 0, -EAGAIN or -ENOENT. */
+static int check_caller(const struct jvm_walk *walk, const struct jvm_site *callee,
+                        const struct frame_state *caller)
 {
 	const struct jvm_site *site;
-	struct frame_state caller;
 
-	if (is_in_libjvm(walk, state->values[REGISTER_PC]))
+	if (callee->kind == SITE_IS_STUB && is_in_libjvm(walk, caller->values[REGISTER_PC]))
 		return 0;
-
-	int r = find_site_of_frame(walk, state, &site);
-	if (r < 0 || !depth || (site->kind != SITE_IS_COMPILED && site->kind != SITE_IS_INTERPRETED))
-		return r;
-	r = jvm_rule_apply(&site->rules.items[0], state, walk->step->stack, &caller);
-	if (r == -EFAULT && site->kind == SITE_IS_COMPILED) /* the copy of the stack ends here */
-		return 0;
-	return r < 0 ? -ENOENT : check_frame(walk, &caller, depth - 1);
+	return callee->is_interrupted ? check_two_frames(walk, caller)
+	                              : find_site_of_frame(walk, caller, &site);
 }
 
 /* Only a stub is called from outside the JVM, and then it keeps a frame pointer. */
@@ -88,7 +100,7 @@ static int find_caller(const struct jvm_walk *walk, const struct jvm_site *site,
 		int r = jvm_rule_apply(rule, step->state, step->stack, caller);
 
 		if (r == 0)
-			r = check_frame(walk, caller, step->state->is_interrupted);
+			r = check_caller(walk, site, caller);
 		if (r == 0 || r == -EAGAIN)
 			return r;
 		if (r == -EFAULT && rule == site->rules.items && site->kind != SITE_IS_STUB)
@@ -171,7 +183,7 @@ static int check_carrier(const struct jvm_walk *walk, const struct frame_state *
 		line = site->lines[0];
 	if (r < 0)
 		return r;
-	return text_equal(line.name, "jdk.internal.vm.Continuation.run") ? check_frame(walk, state, 1)
+	return text_equal(line.name, "jdk.internal.vm.Continuation.run") ? check_two_frames(walk, state)
 	                                                                 : -ENOENT;
 }
 

@@ -53,9 +53,14 @@ static void read_symbols(struct jvm_reader *reader, const struct jvm_layout *lay
 	read_symbol(reader, layout, jvm_read_field(reader, class, layout->class.name), symbols->class);
 	read_constant(reader, layout, pool, jvm_read_field(reader, const_method, layout->method.name_index),
 	              symbols->method);
-	symbols->file[0] = '\0';
-	if (file_index)
-		read_constant(reader, layout, pool, file_index, symbols->file);
+	if (reader->failed)
+		return;
+
+	/* The class may have been compiled without it, and the method may have been made up by the JVM. */
+	read_constant(reader, layout, pool, file_index, symbols->file);
+	if (reader->failed)
+		symbols->file[0] = '\0';
+	reader->failed = reader->lost;
 }
 
 static uint32_t zigzag(uint32_t number)

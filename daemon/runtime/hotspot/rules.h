@@ -5,7 +5,7 @@
 #include "unwind/frame_state.h"
 
 enum {
-	JVM_MAX_RULES = 8
+	JVM_MAX_RULES = 10
 };
 
 /* A register plus an offset, or the word at that address. */

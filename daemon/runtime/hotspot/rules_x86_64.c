@@ -7,6 +7,7 @@ enum {
 	WORD = sizeof(uint64_t),
 	LOOKAHEAD_BYTES = 256,
 	MAX_EPILOGUE_INSTRUCTIONS = 8,
+	MAX_SAVED_REGISTERS = 6,       /* by a compiler's helper that has no frame */
 	MAX_METHOD_ENTRY_BYTES = 1024, /* before the frame is built */
 
 	/* The interpreter's registers. At a method's entry, r13 is the caller's stack pointer. */
@@ -84,11 +85,21 @@ static void add(struct jvm_rules *rules, struct jvm_rule rule)
 		rules->items[rules->count++] = rule;
 }
 
+static bool is_adapter(const struct jvm_blob *blob)
+{
+	return strstr(blob->name, "I2C/C2I");
+}
+
 void jvm_rules_for_return(const struct jvm_blob *blob, struct jvm_rules *ret)
 {
 	*ret = (struct jvm_rules){ PHASE_BODY };
 	if (blob->kind == BLOB_INTERPRETER) {
 		add(ret, interpreted());
+		return;
+	}
+	if (is_adapter(blob)) { /* it keeps the stack pointer of its entry while it calls the JVM */
+		add(ret, (struct jvm_rule){ word_at(REGISTER_R13, 0), value(REGISTER_R13, WORD),
+		                            value(REGISTER_FP, 0) });
 		return;
 	}
 	if (blob->frame_bytes && blob->kind != BLOB_FRAMED_STUBS)
@@ -227,7 +238,6 @@ static void add_for_method(const struct jvm_blob *blob, uint64_t pc, struct curs
 		rules->phase = PHASE_LEAVING;
 		add(rules, unframed(0));
 	} else if (rule_of_epilogue(code, false, &rule)) {
-		rules->phase = PHASE_LEAVING;
 		add(rules, rule);
 	}
 	if (!blob->frame_bytes)
@@ -289,7 +299,7 @@ static void add_for_stub(const struct jvm_blob *blob, uint64_t pc, struct cursor
 	if (blob->frame_bytes && blob->frame_complete && pc >= blob->frame_complete)
 		add(rules, sized(blob->frame_bytes));
 	add(rules, unframed(0));
-	if (strstr(blob->name, "adapters")) {
+	if (is_adapter(blob)) {
 		add(rules, with_sp(unframed(0), value(REGISTER_CALLER_SP, 0)));
 		add(rules, shuffling());
 		add(rules, (struct jvm_rule){ value(REGISTER_RAX, 0), value(REGISTER_SP, 0),
@@ -303,8 +313,7 @@ static void add_for_stub(const struct jvm_blob *blob, uint64_t pc, struct cursor
 		add(rules, framed());
 		add(rules, framed_below_word());
 	}
-	/* The compilers' helpers save up to four registers. */
-	for (int64_t words = 2; words <= 4; words++)
+	for (int64_t words = 2; words <= MAX_SAVED_REGISTERS; words++)
 		add(rules, unframed(words * WORD));
 	if (blob->kind == BLOB_OTHER_STUBS)
 		add(rules, framed());

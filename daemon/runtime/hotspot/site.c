@@ -8,6 +8,7 @@ enum {
 
 struct draft {
 	enum jvm_site_kind kind;
+	bool is_interrupted;
 	struct jvm_rules rules;
 	size_t line_count;
 	struct runtime_line lines[JVM_MAX_SCOPES];
@@ -67,34 +68,36 @@ static void name_compiled(struct jvm_site_reader *sites, const struct jvm_blob *
 	add_line(sites, (struct jvm_scope){ blob->method }, draft->rules.phase == PHASE_ENTERING, draft);
 }
 
-/* Only calls and safepoints are described, so any other instruction is counted with the next of those. */
-static void describe_compiled(struct jvm_site_reader *sites, const struct jvm_blob *blob, uint64_t key,
+static void describe_compiled(struct jvm_site_reader *sites, const struct jvm_blob *blob, uint64_t pc,
                               struct draft *draft)
 {
-	uint64_t pc = jvm_site_key_pc(key);
-	bool is_return = key == jvm_site_key(pc, false);
+	uint32_t scope_offset = 0;
 
-	if (is_return && (pc == blob->deopt_handlers[0] || pc == blob->deopt_handlers[1])) {
-		draft->kind = SITE_IS_DEOPTIMIZED;
-		return;
+	if (!draft->is_interrupted) {
+		struct jvm_pc_desc desc = jvm_pc_desc_from(sites->reader, sites->layout, blob, pc);
+
+		if (pc == blob->deopt_handlers[0] || pc == blob->deopt_handlers[1]) {
+			draft->kind = SITE_IS_DEOPTIMIZED;
+			return;
+		}
+		/* Calls that cannot stop for a collection are not described. */
+		if (desc.address == pc)
+			scope_offset = desc.scope_offset;
+		else if (!jvm_follows_call(sites->reader, pc))
+			return;
+		else if (pc <= blob->frame_complete)
+			draft->rules.phase = PHASE_ENTERING;
 	}
-
-	struct jvm_pc_desc desc =
-		jvm_pc_desc_from(sites->reader, sites->layout, blob, jvm_site_key_address(key) + 1);
-	if (is_return && desc.address != pc && !jvm_follows_call(sites->reader, pc))
-		return;
-	if (is_return && desc.address != pc && pc <= blob->frame_complete)
-		draft->rules.phase = PHASE_ENTERING;
+	if (!scope_offset && draft->rules.phase == PHASE_BODY)
+		scope_offset = jvm_scope_ahead(sites->reader, sites->layout, blob, pc);
 	draft->kind = SITE_IS_COMPILED;
-	name_compiled(sites, blob, draft->rules.phase == PHASE_BODY ? desc.scope_offset : 0, draft);
+	name_compiled(sites, blob, scope_offset, draft);
 }
 
-static void describe_stub(struct jvm_site_reader *sites, const struct jvm_blob *blob, uint64_t key,
+static void describe_stub(struct jvm_site_reader *sites, const struct jvm_blob *blob, uint64_t pc,
                           struct draft *draft)
 {
-	uint64_t pc = jvm_site_key_pc(key);
-
-	if (key == jvm_site_key(pc, true) || jvm_follows_call(sites->reader, pc))
+	if (draft->is_interrupted || jvm_follows_call(sites->reader, pc))
 		draft->kind = SITE_IS_STUB;
 	else if (blob->kind == BLOB_CONTINUATION_STUBS)
 		draft->kind = SITE_IS_RETURN_BARRIER;
@@ -113,7 +116,8 @@ static struct jvm_site *assemble(const struct draft *draft)
 	struct jvm_site *site = malloc(bytes);
 	if (!site)
 		return NULL;
-	*site = (struct jvm_site){ bytes, draft->kind, draft->rules, draft->line_count };
+	*site = (struct jvm_site){ bytes, draft->kind, draft->is_interrupted, draft->rules,
+		                   draft->line_count };
 
 	char *text = (char *)(site->lines + site->line_count);
 	for (size_t i = 0; i < draft->line_count; i++) {
@@ -128,11 +132,11 @@ static struct jvm_site *assemble(const struct draft *draft)
 struct jvm_site *jvm_site_read(struct jvm_site_reader *sites, const struct jvm_blob *blob, uint64_t key)
 {
 	uint64_t pc = jvm_site_key_pc(key);
-	struct draft draft = { SITE_IS_NO_RETURN };
+	struct draft draft = { SITE_IS_NO_RETURN, key == jvm_site_key(pc, true) };
 
 	if (sites->methods.count > MAX_REMEMBERED_METHODS)
 		jvm_site_reader_done(sites);
-	if (key == jvm_site_key(pc, true))
+	if (draft.is_interrupted)
 		jvm_rules_for_interruption(sites->reader, sites->layout, blob, pc, &draft.rules);
 	else
 		jvm_rules_for_return(blob, &draft.rules);
@@ -140,10 +144,10 @@ struct jvm_site *jvm_site_read(struct jvm_site_reader *sites, const struct jvm_b
 		return NULL;
 
 	if (blob->kind == BLOB_METHOD)
-		describe_compiled(sites, blob, key, &draft);
+		describe_compiled(sites, blob, pc, &draft);
 	else if (blob->kind == BLOB_INTERPRETER)
 		draft.kind = SITE_IS_INTERPRETED;
 	else
-		describe_stub(sites, blob, key, &draft);
+		describe_stub(sites, blob, pc, &draft);
 	return sites->reader->lost ? NULL : assemble(&draft);
 }

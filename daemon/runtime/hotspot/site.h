@@ -17,6 +17,7 @@ struct jvm_site {
 		SITE_IS_STUB,
 		SITE_IS_RETURN_BARRIER, /* a virtual thread's older frames are in the heap */
 	} kind;
+	bool is_interrupted;
 	struct jvm_rules rules;
 	size_t line_count; /* 0 if the methods could not be read */
 	struct runtime_line lines[];

@@ -1,0 +1,122 @@
+#include "unit.h"
+
+#include "base/clock.h"
+#include "runtime/hotspot/cache.h"
+#include "runtime/hotspot/scopes.h"
+
+enum {
+	BASE = 0x10000,
+	METHOD = 0x7000
+};
+
+static int read_page(void *page, uint64_t address, void *bytes, size_t size)
+{
+	if (!range_fits(address - BASE, size, JVM_BLOCK_BYTES))
+		return -EFAULT;
+	memcpy(bytes, (uint8_t *)page + (address - BASE), size);
+	return 0;
+}
+
+static void numbers_are_decoded_as_each_release_codes_them(void **state)
+{
+	struct cursor cursor = cursor_over("\x05\xc0\x02\x05\xc0\x02\x00", 7);
+
+	assert_int_equal(jvm_unsigned5(&cursor, 17), 5);
+	assert_int_equal(jvm_unsigned5(&cursor, 17), 192 + 2 * 64);
+	assert_int_equal(jvm_unsigned5(&cursor, 21), 4);
+	assert_int_equal(jvm_unsigned5(&cursor, 21), 191 + 1 * 64);
+	assert_false(cursor.overrun);
+	jvm_unsigned5(&cursor, 21);
+	assert_true(cursor.overrun);
+}
+
+static void scopes_that_loop_or_stray_give_nothing(void **state)
+{
+	uint8_t page[JVM_BLOCK_BYTES] = {
+		[1] = 0,
+		1,
+		8, /* the outermost */
+		[4] = 1,
+		2,
+		3, /* inlined into it */
+		[7] = 7,
+		1,
+		1, /* its own caller */
+		[10] = 0,
+		2,
+		1, /* the outermost, but of another method */
+		[13] = 99,
+		1,
+		1, /* inlined into what lies beyond the end */
+		[65] = METHOD >> 8,
+		[72] = 8,
+	};
+	struct jvm_blob blob = { .method = METHOD, .metadata = BASE + 64, .scopes = { BASE, BASE + 16 } };
+	struct jvm_layout layout = { .release = 17 };
+	struct jvm_scope scopes[JVM_MAX_SCOPES];
+	struct jvm_reader reader;
+
+	jvm_reader_init(&reader, read_page, page);
+	assert_int_equal(jvm_scopes_read(&reader, &layout, &blob, 4, scopes), 2);
+	assert_int_equal(scopes[0].method, 8);
+	assert_int_equal(scopes[1].bytecode_index, 7);
+	for (uint32_t offset = 7; offset <= 16; offset += 3)
+		assert_int_equal(jvm_scopes_read(&reader, &layout, &blob, offset, scopes), 0);
+}
+
+/* Answers the one open question, as if a blob of this identity were there. */
+static void survey_at(struct jvm_cache *cache, int64_t now_ns, uint64_t start, uint64_t identity)
+{
+	struct jvm_survey survey = { .questions = jvm_cache_take_questions(cache), .started_ns = now_ns };
+	struct jvm_question *question = survey.questions.items;
+	struct jvm_blob blob = { { start, start + 256 }, identity, BLOB_METHOD };
+
+	assert_int_equal(survey.questions.count, 1);
+	question->is_answered = true;
+	question->is_alive = question->identity == identity;
+	if (question->kind == ASK_SITE) {
+		question->blob = &blob;
+		question->site = calloc(1, sizeof(*question->site));
+	}
+	jvm_cache_file(cache, &survey, now_ns);
+	free(question->site);
+	array_done(&survey.questions);
+}
+
+static void code_serves_a_sample_only_if_it_outlasted_it(void **state)
+{
+	scoped_value(jvm_cache_done) struct jvm_cache cache = { 0 };
+	const uint64_t key = jvm_site_key(BASE + 100, true);
+	const int64_t tick = 100 * MILLISECOND_NS;
+	const struct jvm_site *site;
+
+	assert_int_equal(jvm_cache_site(&cache, key, 1 * tick, &site), -EAGAIN);
+	survey_at(&cache, 2 * tick, BASE, 1);
+	assert_int_equal(jvm_cache_site(&cache, key, 1 * tick, &site), 0);
+	assert_int_equal(jvm_cache_site(&cache, key, 3 * tick, &site), -EAGAIN);
+	survey_at(&cache, 4 * tick, BASE, 1);
+	assert_int_equal(jvm_cache_site(&cache, key, 3 * tick, &site), 0);
+
+	/* Other code has taken its place, before the next sample or after it. */
+	for (int64_t now_ns = 6 * tick; now_ns <= 7 * tick; now_ns += tick) {
+		assert_int_equal(jvm_cache_site(&cache, key, 5 * tick, &site), -EAGAIN);
+		survey_at(&cache, now_ns, BASE + 64, 3);
+	}
+	assert_int_equal(jvm_cache_site(&cache, key, 5 * tick, &site), -ENOENT);
+	assert_int_equal(jvm_cache_site(&cache, key, 7 * tick, &site), 0);
+
+	cache.is_final = true;
+	assert_int_equal(jvm_cache_site(&cache, key, 8 * tick, &site), 0);
+	assert_int_equal(jvm_cache_site(&cache, key, MINUTE_NS, &site), -ENOENT);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(numbers_are_decoded_as_each_release_codes_them),
+		cmocka_unit_test(scopes_that_loop_or_stray_give_nothing),
+		cmocka_unit_test(code_serves_a_sample_only_if_it_outlasted_it),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
