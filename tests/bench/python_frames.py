@@ -40,17 +40,21 @@ def shares(stacks: Stacks, depth: int) -> Counter[str]:
     return counts
 
 
+def label(name: str, file: str) -> str:
+    """Without the class, which py-spy gives only for some versions."""
+    return f"{name.split('.')[-1]} ({Path(file).name})"
+
+
 def against_py_spy(folder: Path, command: list[str]) -> None:
     spy = "py-spy", "record", "--rate", 200, "--format", "raw", "--output", folder / "spy", "--"
     profile = record(folder, "--", *spy, *command, status=None, timeout=600)
     ours: Stacks = Counter()
     theirs: Stacks = Counter()
     for sample in filter(frames_of, profile.samples):
-        stack = (f"{frame.name.split('.')[-1]} ({Path(frame.file).name})" for frame in frames_of(sample))
-        ours[tuple(stack)] += sample.values[0]
+        ours[tuple(label(frame.name, frame.file) for frame in frames_of(sample))] += sample.values[0]
     for line in (folder / "spy").read_text().splitlines():
         if calls := re.findall(r"([^; ]+) \((?:[^;]*/)?([^;/:]+)(?::\d+)?\)", line):
-            theirs[tuple(f"{name} ({file})" for name, file in calls)] += int(line.split()[-1])
+            theirs[tuple(label(*call) for call in calls)] += int(line.split()[-1])
 
     print(f"{ours.total()} samples with Python frames, and {theirs.total()} by py-spy")
     for title, depth in ("self", 1), ("total", 0):

@@ -44,8 +44,7 @@ static size_t frame_holding(const struct weaving *weaving, size_t from, uint64_t
 	const struct unwind_frame *frames = weaving->result->frames;
 
 	for (size_t i = from; i + 1 < weaving->result->count; i++)
-		if (frames[i].stack_pointer <= address && address < frames[i + 1].stack_pointer &&
-		    is_in_interpreter(weaving->image, &frames[i]))
+		if (frames[i].stack_pointer <= address && address < frames[i + 1].stack_pointer)
 			return i;
 	return weaving->result->count;
 }
@@ -123,14 +122,15 @@ void python_weave(const struct python_image *image, const struct python_stack *s
 	while (next < stack->count && weaving.hosts[next] == NO_HOST)
 		next++;
 	for (size_t i = 0; i <= result->count; i++) {
-		size_t first = next;
+		bool is_host = next < stack->count && weaving.hosts[next] == i;
 
+		/* The step from code of Python's JIT passes over the loop's frame, and so holds its anchor.
+		 */
+		if (i < result->count && !(is_host && is_in_interpreter(image, &result->frames[i])))
+			put(&woven, result->frames[i]);
 		for (; next < stack->count && weaving.hosts[next] == i; next++)
 			put(&woven, (struct unwind_frame){ .named = stack->frames[next].named });
-		if (next > first)
-			i += is_trampoline(&weaving, i + 1);
-		else if (i < result->count)
-			put(&woven, result->frames[i]);
+		i += is_host && is_trampoline(&weaving, i + 1);
 	}
 	memcpy(result->frames, woven.frames, woven.count * sizeof(*woven.frames));
 	result->count = woven.count;
