@@ -6,6 +6,7 @@
 #include "view/call_tree.h"
 #include "view/class_name.h"
 #include "view/file_writers.h"
+#include "view/palette.h"
 
 /* In pixels. */
 enum {
@@ -24,23 +25,13 @@ enum {
 	MAX_HEADER_COLUMNS = 40,
 };
 
-static const struct {
-	const char *name, *shades[4];
-} palette[] = {
-	[FRAME_NATIVE] = { "native", { "#9cc3ee", "#aecff3", "#8db8e8", "#bfd9f5" } },
-	[FRAME_KERNEL] = { "kernel", { "#f5b878", "#f7c690", "#f2ab62", "#f9d3a8" } },
-	[FRAME_JIT] = { "JIT", { "#a0d6a0", "#b2dfb2", "#8ecd8e", "#c3e6c3" } },
-	[FRAME_INTERPRETED] = { "interpreted", { "#cdb3ea", "#d7c2ef", "#c3a4e5", "#e1d1f3" } },
-	[FRAME_MARKER] = { "other", { "#d9dce1", "#d9dce1", "#d9dce1", "#d9dce1" } },
-};
-
 struct picture {
 	const struct call_tree *tree;
 	struct measure measure;
 	struct buffer boxes;
 	uint32_t row_count;
 	size_t left_out; /* boxes */
-	bool has_kind[COUNT_OF(palette)];
+	bool has_paint[PALETTE_SIZE];
 };
 
 static void picture_done(struct picture *picture)
@@ -86,11 +77,12 @@ static void append_quantity(struct buffer *out, int64_t value, const char *unit)
 /* The same name has the same shade in every picture. */
 static const char *colour_of(const struct group *group)
 {
+	const struct paint *paint = palette_paint(palette_index(group));
 	unsigned sum = 0;
 
 	for (size_t i = 0; group->name[i] && i < MAX_TOOLTIP_COLUMNS; i++)
 		sum += (uint8_t)group->name[i];
-	return palette[group->kind].shades[sum % COUNT_OF(palette->shades)];
+	return paint->svg[sum % COUNT_OF(paint->svg)];
 }
 
 static void append_tooltip(struct picture *picture, uint32_t id)
@@ -141,7 +133,7 @@ static void draw_box(struct picture *picture, uint32_t id, double x, double widt
 	}
 	buffer_append_text(out, "</g>\n");
 	picture->row_count = max(picture->row_count, depth + 1);
-	picture->has_kind[group->kind] |= id != 0;
+	picture->has_paint[palette_index(group)] |= id != 0;
 }
 
 static int draw_boxes(struct picture *picture, struct error *err)
@@ -208,13 +200,13 @@ static void write_legend(const struct picture *picture, struct buffer *out)
 {
 	int x = WIDTH - MARGIN;
 
-	for (size_t kind = COUNT_OF(palette); kind-- > 0;) {
-		if (!picture->has_kind[kind])
+	for (unsigned index = PALETTE_SIZE; index-- > 0;) {
+		if (!picture->has_paint[index])
 			continue;
-		x -= 28 + (int)(strlen(palette[kind].name) * character_width);
+		x -= 28 + (int)(strlen(palette_title(index)) * character_width);
 		buffer_printf(out, "<rect x=\"%d\" y=\"34\" width=\"11\" height=\"11\" fill=\"%s\"/>", x + 12,
-		              palette[kind].shades[0]);
-		buffer_printf(out, "<text x=\"%d\" y=\"44\">%s</text>\n", x + 27, palette[kind].name);
+		              palette_paint(index)->svg[0]);
+		buffer_printf(out, "<text x=\"%d\" y=\"44\">%s</text>\n", x + 27, palette_title(index));
 	}
 }
 

@@ -11,6 +11,8 @@ void group_write_json(struct json_writer *json, const struct group *group)
 
 	jw_string(jw_key(json, "name"), group->name);
 	jw_string(jw_key(json, "kind"), group->kind < COUNT_OF(kinds) ? kinds[group->kind] : NULL);
+	if (group->language)
+		jw_string(jw_key(json, "language"), language_names(group->language)->word);
 	if (*group->object)
 		jw_string(jw_key(json, "object"), group->object);
 	if (*group->file)

@@ -76,6 +76,8 @@ static uint32_t groups_add(struct groups *groups, struct group group)
 
 		if (!text_equal(known->file, group.file))
 			known->file = "";
+		if (known->language != group.language)
+			known->language = LANGUAGE_UNKNOWN;
 		if (!text_equal(known->object, group.object))
 			known->object =
 				groups->grouping.by == BY_LABEL ? keep_text(groups, group.object) ?: "" : "";
@@ -134,6 +136,12 @@ static int add_named(struct group_reader *reader, struct group group, struct gro
 	return id ? array_push(ids, id) : -ENOMEM;
 }
 
+/* All of a runtime's frames have one object, so it says little about them. */
+static bool is_in_script(const struct group *frame)
+{
+	return (frame->kind == FRAME_JIT || frame->kind == FRAME_INTERPRETED) && *path_base_name(frame->file);
+}
+
 static int learn_frame(struct group_reader *reader, const struct profile_location *location,
                        const struct profile_line *line)
 {
@@ -145,6 +153,7 @@ static int learn_frame(struct group_reader *reader, const struct profile_locatio
 		.file = "",
 		.object = mapping ? path_base_name(profile_string(profile, mapping->path)) : "",
 		.kind = location->kind,
+		.language = profile_language(profile, location, line ? line->function : 0),
 	};
 
 	if (line && line->function) {
@@ -157,7 +166,9 @@ static int learn_frame(struct group_reader *reader, const struct profile_locatio
 	}
 	name_frame(&reader->name, by, &frame);
 	if (!reader->name.size)
-		name_after_object(&reader->name, frame.object);
+		name_after_object(&reader->name, by == BY_CLASS && is_in_script(&frame)
+		                                         ? path_base_name(frame.file)
+		                                         : frame.object);
 	return add_named(reader, frame, &reader->known);
 }
 

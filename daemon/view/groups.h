@@ -2,12 +2,12 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "profile/profile.h"
+#include "profile/language.h"
 
 enum group_by {
 	BY_FUNCTION,
 	BY_LINE,
-	BY_CLASS, /* class, namespace or package; for a plain C function, its object in brackets */
+	BY_CLASS, /* class, namespace or package; without one, the script or the object in brackets */
 	BY_FILE,
 	BY_OBJECT,
 	BY_LABEL, /* the whole sample is one frame, named by the label's value */
@@ -37,6 +37,7 @@ struct group {
 	uint32_t line;      /* with BY_LINE */
 	enum frame_kind kind;
 	const char *function; /* with BY_LINE, the name without the place; otherwise the name */
+	enum language language;
 };
 
 /*

@@ -1,4 +1,5 @@
 /* A profile as a Parquet table, with a row for each sample. */
+#include "profile/language.h"
 #include "view/file_writers.h"
 #include "view/measure.h"
 #include "view/parquet_table.h"
@@ -26,6 +27,7 @@ enum column {
 	MAPPING,
 	FILE_OFFSET,
 	BUILD_ID,
+	LANGUAGE,
 };
 
 static const struct parquet_nest all_values = { "all_values", .is_map = true };
@@ -55,6 +57,7 @@ static const struct parquet_field fields[] = {
 	[MAPPING] = { "mapping", PARQUET_TEXT, &stack },
 	[FILE_OFFSET] = { "file_offset", PARQUET_UINT64, &stack },
 	[BUILD_ID] = { "build_id", PARQUET_TEXT, &stack },
+	[LANGUAGE] = { "language", PARQUET_TEXT, &stack },
 };
 
 static const char *const kind_names[] = {
@@ -139,6 +142,9 @@ static void add_frame(const struct row_writer *writer, const struct profile_loca
 	add_string(writer, MAPPING, mapping->path);
 	add_number(writer, FILE_OFFSET, location->mapping ? mapping->file_offset + location->offset : 0);
 	add_string(writer, BUILD_ID, mapping->build_id);
+	parquet_add_text(&writer->columns[LANGUAGE],
+	                 language_names(profile_language(writer->profile, location, line.function))->word
+	                         ?: "");
 }
 
 static void add_stack(const struct row_writer *writer, uint32_t id)

@@ -5,6 +5,7 @@
 #include "base/arith.h"
 #include "view/call_tree.h"
 #include "view/class_name.h"
+#include "view/palette.h"
 #include "view/report_views.h"
 
 enum {
@@ -28,6 +29,7 @@ struct flame {
 	double columns_per_unit;
 	struct boxes level, next;
 	size_t drawn;
+	bool has_paint[PALETTE_SIZE];
 };
 
 static void flame_done(struct flame *flame)
@@ -42,17 +44,11 @@ static double width_of(const struct flame *flame, uint32_t node)
 	return (double)flame->tree.nodes.items[node].total.value * flame->columns_per_unit;
 }
 
-/* Two shades for each kind of code, so that neighbours differ. */
-static void set_colour(const struct terminal *terminal, enum frame_kind kind, size_t position)
+static void set_colour(const struct terminal *terminal, unsigned paint, size_t position)
 {
-	static const uint8_t shades[][2] = {
-		[FRAME_NATIVE] = { 153, 117 },      [FRAME_KERNEL] = { 222, 215 }, [FRAME_JIT] = { 157, 114 },
-		[FRAME_INTERPRETED] = { 157, 114 }, [FRAME_MARKER] = { 252, 249 },
-	};
-
 	if (terminal->colour)
 		fprintf(terminal->out, "\033[0;38;5;16;48;5;%um",
-		        shades[kind < COUNT_OF(shades) ? kind : FRAME_MARKER][position % 2]);
+		        palette_paint(paint)->terminal[position % 2]);
 }
 
 /* In a narrow box, a function's own name says more than the start of its package's. */
@@ -67,7 +63,7 @@ static const char *fitting_name(const struct flame *flame, const struct group *g
 	return name + strspn(name, ".:");
 }
 
-static void draw_box(const struct flame *flame, uint32_t node, size_t width, size_t position)
+static void draw_box(struct flame *flame, uint32_t node, size_t width, size_t position)
 {
 	const struct terminal *terminal = &flame->report->terminal;
 	const struct group *group = call_tree_group(&flame->tree, node);
@@ -75,7 +71,8 @@ static void draw_box(const struct flame *flame, uint32_t node, size_t width, siz
 
 	snprintf(share, sizeof(share), " %.1f%% ",
 	         100 * tally_share(flame->tree.nodes.items[node].total, flame->report->whole).fraction);
-	set_colour(terminal, group->kind, position);
+	set_colour(terminal, palette_index(group), position);
+	flame->has_paint[palette_index(group)] |= node != 0;
 	width -= terminal_write_start(terminal, terminal->colour && terminal->unicode ? "▏" : "|", width);
 	width -= terminal_write(terminal, fitting_name(flame, group, width), width);
 	if (strlen(share) <= width)
@@ -125,16 +122,31 @@ static int descend(struct flame *flame)
 	return 0;
 }
 
+static void print_colours(const struct flame *flame)
+{
+	const struct terminal *terminal = &flame->report->terminal;
+
+	for (unsigned paint = 0; paint < PALETTE_SIZE; paint++) {
+		if (!flame->has_paint[paint])
+			continue;
+		set_colour(terminal, paint, 0);
+		fprintf(terminal->out, " %s ", palette_title(paint));
+		terminal_set_style(terminal, STYLE_PLAIN);
+		fputc(' ', terminal->out);
+	}
+	fputc('\n', terminal->out);
+}
+
 static void print_legend(const struct flame *flame)
 {
 	const struct terminal *terminal = &flame->report->terminal;
 	size_t hidden = flame->tree.nodes.count - flame->drawn;
 
 	fputc('\n', terminal->out);
-	terminal_line(terminal, STYLE_DIM, "Width is %s, and %s are below.%s", flame->report->measure.name,
-	              flame->report->options->inverted ? "callers" : "callees",
-	              terminal->colour ? " Blue: native. Orange: kernel. Green: a language runtime's code."
-	                               : "");
+	if (terminal->colour)
+		print_colours(flame);
+	terminal_line(terminal, STYLE_DIM, "Width is %s, and %s are below.", flame->report->measure.name,
+	              flame->report->options->inverted ? "callers" : "callees");
 	if (flame->level.count)
 		terminal_line(terminal, STYLE_DIM, "Deeper levels are cut off; --limit 0 shows them.");
 	if (hidden)

@@ -6,12 +6,13 @@ import re
 from support.foreign_pprof import CPU, START_NS, message
 
 SECOND = 10**9
-PLACE = re.compile(r"(.*?)(?:@([^@]*):(\d+))?", re.DOTALL)
+PLACE = re.compile(r"(\[(?:jit|interpreted):\w+\])?(.*?)(?:@([^@]*):(\d+))?", re.DOTALL)
 
 
 def write(path, samples, types=CPU, seconds=10, period=0, program="/bin/app", build_id="b1", comments=()):
-    """A sample is (stack, values, labels). A stack is "root;leaf" or a list; frames may end in @FILE:LINE."""
-    strings, frames = {"": 0}, {}
+    """A sample is (stack, values, labels). A stack is "root;leaf" or a list; frames may end in @FILE:LINE,
+    and start with a runtime's mapping, as in "[jit:java]Main.run"."""
+    strings, frames, runtimes = {"": 0}, {}, {}
 
     def text(value):
         return strings.setdefault(value, len(strings))
@@ -28,10 +29,14 @@ def write(path, samples, types=CPU, seconds=10, period=0, program="/bin/app", bu
     mapping = (1, 1), (2, 4096), (3, 1 << 32), (5, text(program)), (6, text(build_id)), (7, 1)
     fields.append((3, message(*mapping)))
     for frame, key in frames.items():
-        name, file, line = PLACE.fullmatch(frame).groups()
+        runtime, name, file, line = PLACE.fullmatch(frame).groups()
         place = message((1, key), (2, int(line or 0)))
-        fields.append((4, message((1, key), (2, 1), (3, 4096 + key), (4, place))))
+        where = (
+            ((2, runtimes.setdefault(runtime, len(runtimes) + 2)),) if runtime else ((2, 1), (3, 4096 + key))
+        )
+        fields.append((4, message((1, key), *where, (4, place))))
         fields.append((5, message((1, key), (2, text(name)), (4, text(file or "")))))
+    fields += [(3, message((1, key), (5, text(name)), (7, 1))) for name, key in runtimes.items()]
     fields += [
         (9, START_NS),
         (10, int(seconds * SECOND)),

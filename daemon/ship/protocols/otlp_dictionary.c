@@ -2,6 +2,7 @@
 
 #include "base/arith.h"
 #include "base/text.h"
+#include "profile/language.h"
 #include "ship/protocols/wire.h"
 
 static void forget_profile(struct otlp_dictionary *dictionary)
@@ -130,17 +131,15 @@ static uint32_t add_function(struct otlp_dictionary *dictionary, uint32_t id)
 	return dictionary->functions[id] = add_record(dictionary, OTLP__TABLE__FUNCTIONS, &record.base);
 }
 
-/* The value of profile.frame.type, or NULL if none of those defined is known to be true. */
+/* The value of profile.frame.type, or NULL if it is not known. */
 static const char *frame_type(const struct profile *profile, const struct profile_location *location)
 {
 	uint32_t function = location->line_count ? location->lines[location->line_count - 1].function : 0;
-	const char *file = function ? profile_string(profile, profile_function(profile, function)->file) : "";
+	const char *type = language_names(profile_language(profile, location, function))->frame_type;
 
 	if (location->kind == FRAME_KERNEL)
 		return "kernel";
-	if (location->kind == FRAME_NATIVE)
-		return text_ends_with(file, ".go") ? "go" : "native";
-	return NULL;
+	return type ?: location->kind == FRAME_NATIVE ? "native" : NULL;
 }
 
 static void set_lines(struct otlp_dictionary *dictionary, const struct profile_location *location,

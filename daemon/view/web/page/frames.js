@@ -19,7 +19,21 @@ const JIT = 2;
 const INTERPRETED = 3;
 const MARKER = 4;
 
-/** @type {[RegExp, string][]} by source file */
+/** By the word in a runtime's object, such as "[jit:java]". */
+const RUNTIMES = new Map([
+  ["python", "Python"],
+  ["java", "Java"],
+  ["javascript", "JavaScript"],
+  ["julia", "Julia"],
+  ["ruby", "Ruby"],
+  ["dotnet", ".NET"],
+  ["erlang", "Erlang"],
+  ["lua", "Lua"],
+  ["php", "PHP"],
+  ["wasm", "WebAssembly"],
+]);
+
+/** @type {[RegExp, string][]} by source file, for native code and other profilers' files */
 const LANGUAGES = [
   [/\.go$/, "Go"],
   [/\.py$|^<frozen /, "Python"],
@@ -32,10 +46,13 @@ const LANGUAGES = [
 /**
  * @param {number} kind
  * @param {string} file
+ * @param {string} object
  */
-function categoryOf(kind, file) {
+function categoryOf(kind, file, object) {
   if (kind === KERNEL) return "Kernel";
   if (kind === MARKER) return "Other";
+  const runtime = RUNTIMES.get(/^\[(?:jit|interpreted):(\w+)\]$/.exec(object)?.[1] ?? "");
+  if (runtime) return runtime;
   const language = LANGUAGES.find(([pattern]) => pattern.test(file));
   return language?.[1] ?? (kind === JIT ? "JIT" : kind === INTERPRETED ? "Interpreted" : "Native");
 }
@@ -110,8 +127,10 @@ export class FrameTable {
       const plain = isOneSided ? withoutAddress(source.name) : source.name;
       const name = byClass ? source.class : plain + (line && ` ${baseName(source.file)}${line}`);
       const file = byClass ? "" : source.file + line;
-      const category = categoryOf(kind, source.file);
-      numbers.push(this.#numberOf({ name: name || nameAfter(object), file, object, category }));
+      const category = categoryOf(kind, source.file, object);
+      const isInScript = byClass && (kind === JIT || kind === INTERPRETED) && baseName(source.file);
+      const home = isInScript ? source.file : object;
+      numbers.push(this.#numberOf({ name: name || nameAfter(home), file, object, category }));
     }
     return numbers;
   }
