@@ -220,6 +220,16 @@ static void check_debug_files(struct finding *finding)
 		     "install libc6-dbg or glibc-debuginfo; 'record --quality' lists what else is missing");
 }
 
+static void check_jit_files(struct finding *finding)
+{
+	find(finding, VERDICT_OK,
+	     "'record -- COMMAND' has Julia, .NET, Erlang, Ruby's YJIT and, without BPF, Python name their "
+	     "code",
+	     "start others with ENABLE_JITPROFILING=1 (Julia), DOTNET_PerfMapEnabled=1, erl +JPperf true, "
+	     "ruby --yjit-perf, "
+	     "python -X perf, wasmtime --profile=jitdump or php -d opcache.jit_debug=0x10");
+}
+
 const struct check checks[] = {
 	{ "kernel", check_kernel },
 	{ "pid_namespace", check_pid_namespace },
@@ -230,5 +240,6 @@ const struct check checks[] = {
 	{ "cgroups", check_cgroups },
 	{ "confinement", check_confinement },
 	{ "debug_files", check_debug_files },
+	{ "jit_files", check_jit_files },
 	{ 0 },
 };

@@ -1,18 +1,25 @@
 #include "cli/child.h"
 
 #include <signal.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "base/scope.h"
 #include "cli/commands.h"
 
+enum {
+	MAX_VARIABLES_BYTES = 32768
+};
+
 static _Noreturn void wait_and_exec(int channel_fd, char *const *argv)
 {
-	char go;
+	static char variables[MAX_VARIABLES_BYTES + 1];
 
-	if (TEMP_FAILURE_RETRY(read(channel_fd, &go, 1)) != 1)
+	if (TEMP_FAILURE_RETRY(read(channel_fd, variables, MAX_VARIABLES_BYTES)) <= 0)
 		_exit(EXIT_OWN_FAILURE);
+	for (char *variable = variables; *variable; variable += strlen(variable) + 1)
+		putenv(variable);
 	execvp(argv[0], argv);
 
 	int code = errno;
@@ -42,13 +49,14 @@ int child_fork(struct child *child, char *const *argv, struct error *err)
 	return 0;
 }
 
-int child_release(struct child *child, struct error *err)
+int child_release(struct child *child, const struct buffer *variables, struct error *err)
 {
 	scoped(close) int fd = take_fd(&child->channel_fd);
+	bool fits = !variables->failed && variables->size < MAX_VARIABLES_BYTES;
 	int code;
 
 	/* A successful exec closes the other end. So does the child's death, which shows in its status. */
-	if (send(fd, "", 1, MSG_NOSIGNAL) < 0 ||
+	if (send(fd, fits ? buffer_text(variables) : "", fits ? variables->size + 1 : 1, MSG_NOSIGNAL) < 0 ||
 	    TEMP_FAILURE_RETRY(read(fd, &code, sizeof(code))) != sizeof(code))
 		return 0;
 	waitpid(child->pid, NULL, 0);

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "base/error.h"
+#include "base/buffer.h"
 
 struct child {
 	pid_t pid;      /* 0 once it has been waited for */
@@ -18,8 +18,8 @@ struct child {
 /* Call it before changing anything that a child inherits: signals, limits, threads. */
 int child_fork(struct child *child, char *const *argv, struct error *err);
 
-/* Has it exec. Fails with exec's own error. */
-int child_release(struct child *child, struct error *err);
+/* Has it exec with these variables too, each NAME=VALUE and a NUL. Fails with exec's own error. */
+int child_release(struct child *child, const struct buffer *variables, struct error *err);
 
 /* Never waits. */
 bool child_has_ended(struct child *child);

@@ -4,8 +4,10 @@
 
 #include "base/arith.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "cli/child.h"
 #include "cli/commands.h"
+#include "cli/jit_switches.h"
 #include "cli/profiling_options.h"
 #include "cli/record_push.h"
 #include "cli/recording.h"
@@ -27,7 +29,7 @@ struct record_settings {
 	struct destinations destinations;
 	int64_t duration_ns;
 	const char *event;
-	bool no_kernel, timeline, quality;
+	bool no_kernel, timeline, quality, no_jit_switches;
 };
 
 #define FIELD(name) offsetof(struct record_settings, name)
@@ -42,6 +44,8 @@ static const struct option record_options[] = {
 	{ "timeline", 0, NULL, "Keep each sample's time", option_flag, FIELD(timeline) },
 	{ "quality", 0, NULL, "Say for each binary what is cut or unnamed, and why", option_flag,
 	  FIELD(quality) },
+	{ "no-jit-switches", 0, NULL, "Set no variables that have the command's JITs name their code",
+	  option_flag, FIELD(no_jit_switches) },
 	{ 0 },
 };
 
@@ -56,6 +60,7 @@ struct session {
 	struct pipeline_options options;
 	uint32_t child_pid;
 	struct child child;
+	struct jit_switches switches;
 	struct targets targets;
 	int signal_fd;
 	struct quality quality;
@@ -76,6 +81,7 @@ static void session_done(struct session *session)
 	close_fd(&session->signal_fd);
 	targets_done(&session->targets);
 	child_done(&session->child);
+	jit_switches_done(&session->switches);
 	profiling_settings_done(&session->settings.profiling);
 	output_settings_done(&session->settings.output);
 	array_done(&session->settings.command);
@@ -194,8 +200,14 @@ static int start(struct session *session, char *const *command, struct error *er
 {
 	/* What is sent to us is meant for the command, and passed on. */
 	static const int for_command[] = { SIGCHLD, SIGQUIT, SIGUSR1, SIGUSR2, SIGXCPU, 0 };
-	int r = *command ? child_fork(&session->child, command, err) : 0;
+	bool switches_jits = *command && !session->settings.no_jit_switches;
 
+	if (switches_jits) {
+		jit_switches_choose(&session->switches, command);
+		session->options.watcher = (struct event_watcher){ jit_switches_notice, &session->switches };
+	}
+
+	int r = *command ? child_fork(&session->child, command, err) : 0;
 	if (r < 0)
 		return r;
 	session->child_pid = session->child.pid;
@@ -208,6 +220,8 @@ static int start(struct session *session, char *const *command, struct error *er
 		r = start_push(session, err);
 	if (r == 0)
 		r = pipeline_new(&session->options, &session->pipeline, err);
+	if (r == 0 && switches_jits && text_equal(pipeline_measure(session->pipeline)->sampler, "perf"))
+		jit_switches_add_python(&session->switches, command);
 	return r < 0 ? r : targets_watch(&session->targets, &session->options.capture.scope, err);
 }
 
@@ -346,7 +360,7 @@ static int record(struct session *session, int argc, char **argv)
 		return command_fail(r == -EINVAL ? EXIT_USAGE : own_failure, &err);
 	if (start(session, command, &err) < 0)
 		return command_fail(own_failure, &err);
-	r = *command ? child_release(&session->child, &err) : 0;
+	r = *command ? child_release(&session->child, &session->switches.variables, &err) : 0;
 	if (r < 0)
 		return command_fail(r == -ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE, &err);
 	if (!*command && !session->settings.duration_ns)

@@ -166,9 +166,26 @@ void pipeline_free(struct pipeline *pipeline)
 	free(pipeline);
 }
 
+static void on_watched_sample(void *context, const struct sample *sample)
+{
+	collector_take(((struct pipeline *)context)->collector, sample);
+}
+
+static void on_watched_event(void *context, const struct process_event *event)
+{
+	struct pipeline *pipeline = context;
+	struct capture_sink sink = collector_sink(pipeline->collector);
+
+	pipeline->options.watcher.on_event(pipeline->options.watcher.context, event);
+	sink.on_event(sink.context, event);
+}
+
 static int64_t read_capture(struct pipeline *pipeline)
 {
-	struct capture_sink sink = collector_sink(pipeline->collector);
+	struct capture_sink sink =
+		pipeline->options.watcher.on_event
+			? (struct capture_sink){ on_watched_sample, on_watched_event, pipeline }
+			: collector_sink(pipeline->collector);
 	int64_t complete_ns = capture_read(pipeline->capture, &sink);
 
 	pipeline->next_read_ns =

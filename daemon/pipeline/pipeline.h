@@ -43,6 +43,12 @@ struct pipeline_options {
 		void (*on_batch)(void *context, struct profile_batch *batch); /* may be NULL */
 		void *context;
 	} also;
+
+	/* Sees the scope's process events. */
+	struct event_watcher {
+		void (*on_event)(void *context, const struct process_event *event); /* may be NULL */
+		void *context;
+	} watcher;
 };
 
 struct pipeline;

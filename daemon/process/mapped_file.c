@@ -15,7 +15,7 @@ bool mapping_is_anonymous(struct file_identity identity, const char *path)
 	if (!identity.inode)
 		return !text_equal(path, VDSO_PATH);
 	return text_after(path, "/anon_hugepage") || text_after(path, "/dev/zero") ||
-	       text_after(path, "/SYSV");
+	       text_after(path, "/SYSV") || text_after(path, "/memfd:doublemapper"); /* .NET's JIT code */
 }
 
 struct mapped_file *mapped_file_new(struct file_identity identity, const char *path)
