@@ -225,7 +225,7 @@ static void check_jit_files(struct finding *finding)
 	find(finding, VERDICT_OK,
 	     "'record -- COMMAND' has Julia, .NET, Erlang, Ruby's YJIT and, without BPF, Python name their "
 	     "code",
-	     "start others with ENABLE_JITPROFILING=1 (Julia), DOTNET_PerfMapEnabled=1, erl +JPperf true, "
+	     "start others with ENABLE_JITPROFILING=1 (Julia), DOTNET_PerfMapEnabled=3, erl +JPperf true, "
 	     "ruby --yjit-perf, "
 	     "python -X perf, wasmtime --profile=jitdump or php -d opcache.jit_debug=0x10");
 }

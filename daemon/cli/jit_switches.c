@@ -64,8 +64,6 @@ static bool make_directory(struct jit_switches *switches)
 	const char *base = getenv("TMPDIR") ?: "";
 	scoped(free) char *path = NULL;
 
-	if (switches->directory)
-		return true;
 	if (asprintf(&path, "%s/everprof-jit-XXXXXX", base[0] == '/' ? base : "/tmp") < 0)
 		path = NULL;
 	if (path && mkdtemp(path))
@@ -138,11 +136,10 @@ void jit_switches_choose(struct jit_switches *switches, char *const *command)
 		set(switches, "ENABLE_JITPROFILING", "1");
 		set(switches, "JITDUMPDIR", switches->directory);
 	}
+	/* The map alone: the dump has no more in it. */
 	if (!IS_ANY_SET("DOTNET_PerfMapEnabled", "COMPlus_PerfMapEnabled", "DOTNET_PerfMapJitDumpPath",
-	                "COMPlus_PerfMapJitDumpPath") &&
-	    make_directory(switches)) {
-		set(switches, "DOTNET_PerfMapEnabled", "1");
-		set(switches, "DOTNET_PerfMapJitDumpPath", switches->directory);
+	                "COMPlus_PerfMapJitDumpPath")) {
+		set(switches, "DOTNET_PerfMapEnabled", "3");
 		switches->languages |= 1U << LANGUAGE_DOTNET;
 	}
 	choose_for_ruby(switches, command);

@@ -12,7 +12,7 @@
 struct jit_switches {
 	struct buffer variables; /* NAME=VALUE, each with its NUL */
 	unsigned languages;      /* a bit for each whose files in /tmp are our doing */
-	char *directory;         /* for the runtimes that can be told where to write */
+	char *directory;         /* for Julia's dumps */
 	int64_t since_wall_ns;
 	ARRAY(uint32_t) pids; /* of the command and its descendants */
 };

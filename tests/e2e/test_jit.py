@@ -184,12 +184,7 @@ def variables(tmp_path, *options, **own):
 
 def test_switches(tmp_path):
     added = variables(tmp_path)
-    assert set(added) == {
-        "ENABLE_JITPROFILING",
-        "JITDUMPDIR",
-        "DOTNET_PerfMapEnabled",
-        "DOTNET_PerfMapJitDumpPath",
-    }
+    assert set(added) == {"ENABLE_JITPROFILING", "JITDUMPDIR", "DOTNET_PerfMapEnabled"}
     assert Path(added["JITDUMPDIR"]).parent == tmp_path and not Path(added["JITDUMPDIR"]).exists()
     own = {"ENABLE_JITPROFILING": "0", "COMPlus_PerfMapEnabled": "3"}
     assert variables(tmp_path, "--sampler", "perf", **own) == {"PYTHONPERFSUPPORT": "1"}

@@ -5,11 +5,10 @@ import subprocess
 from support import pprof
 from support.everprof import EVERPROF, running
 
+NAMESPACES = "unshare", "--pid", "--fork", "--mount-proc", "--kill-child"
+
 # Takes a script, which runs as PID 1 with an empty /tmp. The working directory stays within reach.
-CONTAINER = (
-    *("unshare", "--pid", "--fork", "--mount-proc", "--kill-child"),
-    *("sh", "-ec", 'mount -t tmpfs none /tmp; exec sh -ec "$0" "$@"'),
-)
+CONTAINER = *NAMESPACES, "sh", "-ec", 'mount -t tmpfs none /tmp; exec sh -ec "$0" "$@"'
 
 
 def attached(process, pid, directory):

@@ -75,7 +75,8 @@ static void parse_lines(struct jitdump_parser *parser, struct cursor record)
 	parser->lines.count = 0;
 	buffer_truncate(&parser->files, 0);
 	for (; count; count--) {
-		uint64_t offset = cursor_u64(&record) - start;
+		uint64_t offset =
+			max(cursor_u64(&record), start) - start; /* Erlang's first is ahead of the code */
 		uint32_t line = cursor_u32(&record);
 
 		cursor_u32(&record); /* the discriminator */

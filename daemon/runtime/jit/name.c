@@ -4,6 +4,7 @@
 
 #include "base/arith.h"
 #include "base/text.h"
+#include "profile/julia_name.h"
 
 static char *after(char *text, const char *prefix)
 {
@@ -73,18 +74,16 @@ static bool parse_v8(char *symbol, struct jit_name *ret)
 	return true;
 }
 
-/* julia_solve!_123. The wrappers that box arguments keep their prefix. */
 static bool parse_julia(char *symbol, struct jit_name *ret)
 {
-	static const char *const bodies[] = { "julia_", "japi1_", "japi3_", NULL };
-	static const char *const wrappers[] = { "jfptr_", "jlcapi_", "jlplt_", "tojlinvoke", NULL };
-	char *function = after_any(symbol, wrappers) ? symbol : after_any(symbol, bodies);
+	size_t length;
+	char *function = (char *)julia_function_in(symbol, &length);
 
-	if (!function || !isdigit((unsigned char)symbol[strlen(symbol) - 1]))
-		return false;
-	cut_number(function, '_');
-	*ret = (struct jit_name){ function, "", 0, LANGUAGE_JULIA };
-	return true;
+	if (function) {
+		function[length] = 0;
+		*ret = (struct jit_name){ function, "", 0, LANGUAGE_JULIA };
+	}
+	return function;
 }
 
 /* The first `wanted` that is outside all brackets, or NULL. */
@@ -98,12 +97,15 @@ static char *find_outside_brackets(char *text, const char *wanted)
 	return NULL;
 }
 
-/* instance void [App] Shop.Cart::Add(int32)[OptimizedTier1] */
+/* instance void [App] Shop.Cart::Add(int32)[OptimizedTier1], and stub CreateHelper<DynamicHelper> */
 static bool parse_dotnet(char *symbol, struct jit_name *ret)
 {
 	char *colons = find_outside_brackets(symbol, "::"), *type = NULL;
 	char *arguments = colons ? find_outside_brackets(colons, "(") : NULL;
 
+	*ret = (struct jit_name){ symbol, "", 0, LANGUAGE_DOTNET };
+	if ((after(symbol, "stub ") && text_ends_with(symbol, ">")) || after(symbol, "stub<"))
+		return true;
 	for (char *at = symbol; arguments && (at = find_outside_brackets(at, " [")) && at < colons; at++)
 		type = strstr(at, "] ");
 	if (!type || type > colons)
@@ -111,15 +113,24 @@ static bool parse_dotnet(char *symbol, struct jit_name *ret)
 	*arguments = 0;
 	*colons = '.';
 	memmove(colons + 1, colons + 2, strlen(colons + 2) + 1);
-	*ret = (struct jit_name){ type + 2, "", 0, LANGUAGE_DOTNET };
+	ret->function = type + 2;
 	return true;
 }
 
-/* $lists:map/2, and $global::apply_fiddle for shared code */
+/* lists:map/2, and global::apply_fun_shared for shared code; in a perf map, with a $ before them */
 static bool parse_erlang(char *symbol, struct jit_name *ret)
 {
-	*ret = (struct jit_name){ symbol + 1, "", 0, LANGUAGE_ERLANG };
-	return symbol[0] == '$' && strchr(symbol, ':');
+	char *function = symbol + (*symbol == '$'), *colon = strchr(function, ':'),
+	     *arity = strrchr(function, '/');
+	char *rest = arity && isdigit((unsigned char)arity[1]) ? arity + 1 + strspn(arity + 1, "0123456789")
+	                                                       : NULL;
+	bool is_function = colon && rest && colon < arity && colon[1] != ':' &&
+	                   (!*rest || text_equal(rest, "-CodeInfoPrologue"));
+
+	if (is_function)
+		*rest = 0;
+	*ret = (struct jit_name){ function, "", 0, LANGUAGE_ERLANG };
+	return is_function || after(function, "global::");
 }
 
 /* [JIT] block in each@/app/main.rb:12 */

@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "object/cfi_program.h"
 #include "runtime/jit/step.h"
 #include "unwind/step.h"
@@ -102,6 +103,10 @@ int jit_step(const struct jit_placement *placement, const struct managed_step *s
 	uint64_t offset = step->frame->runtime_address - placement->start;
 	struct frame_rule rule;
 
+	/* An Erlang process has a stack of its own, which starts with this return address. */
+	if (code->name.language == LANGUAGE_ERLANG &&
+	    text_equal(code->name.function, "erts_beamasm:normal_exit/0"))
+		return UNWIND_WHOLE;
 	if (code->name.language == LANGUAGE_PYTHON)
 		rule = trampoline_rule(step->state, offset, placement->end - placement->start);
 	else if (!find_described_rule(code, offset, &rule) &&

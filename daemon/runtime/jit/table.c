@@ -6,7 +6,8 @@
 #include "base/text.h"
 
 enum {
-	PLACEMENT_OVERHEAD_BYTES = 96 /* itself, its node and malloc's headers */
+	PLACEMENT_OVERHEAD_BYTES = 96, /* itself, its node and malloc's headers */
+	MAX_JUMP_BYTES = 16,
 };
 
 /* Those that overlap are equal. */
@@ -124,6 +125,16 @@ static bool repeats(const struct jit_table *table, const struct jit_change *chan
 	       text_equal(old->code->name.file, change->code->name.file);
 }
 
+/* YJIT starts a block over the jump at the end of the one before, which lives on. */
+static void shorten_previous_block(struct jit_table *table, const struct jit_change *change)
+{
+	struct jit_placement *old = find_overlap(table, change->start, change->start + 1);
+
+	if (old && old->code->name.language == LANGUAGE_RUBY && old->start < change->start &&
+	    old->end - change->start <= MAX_JUMP_BYTES)
+		old->end = change->start;
+}
+
 /* Returns a reference to the code that was there, or NULL. */
 static struct jit_code *move_away(struct jit_table *table, uint64_t start, struct jit_moment moment)
 {
@@ -147,6 +158,7 @@ void jit_table_apply(struct jit_table *table, const struct jit_change *change, s
 		return;
 
 	struct jit_code *moved = change->moved_from ? move_away(table, change->moved_from, moment) : NULL;
+	shorten_previous_block(table, change);
 	retire_range(table, change->start, end, moment);
 	if (moved || change->code)
 		place(table,

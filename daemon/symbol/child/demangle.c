@@ -6,6 +6,7 @@
 
 #include "base/arith.h"
 #include "base/text.h"
+#include "profile/julia_name.h"
 
 struct output {
 	char *text;
@@ -76,6 +77,18 @@ static bool demangle_fortran(const char *symbol, char *out)
 	return true;
 }
 
+static bool demangle_julia(const char *symbol, char *out)
+{
+	size_t length;
+	const char *function = julia_function_in(symbol, &length);
+
+	if (function) {
+		snprintf(out, SYMBOL_TEXT_MAX_BYTES, "%.*s", (int)length, function);
+		julia_unescape(out);
+	}
+	return function;
+}
+
 static void append_suffix(char *out, const char *suffix)
 {
 	size_t length = strlen(out);
@@ -92,7 +105,8 @@ void demangle(const char *symbol, char out[SYMBOL_TEXT_MAX_BYTES])
 	cut_clone_suffixes(bare);
 
 	/* Rust goes first, as its older symbols are valid C++ too. */
-	if (!run(rust_demangle_callback, bare, out) && !demangle_fortran(bare, out)) {
+	if (!run(rust_demangle_callback, bare, out) && !demangle_fortran(bare, out) &&
+	    !demangle_julia(bare, out)) {
 		if (text_after(bare, "_Z") && run(cplus_demangle_v3_callback, bare, out))
 			append_suffix(out, strchrnul(bare, '.')); /* such as OpenMP's "._omp_fn.0" */
 		else
