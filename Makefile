@@ -65,6 +65,9 @@ $(BUILD)/generated/%.skel.h: bpf/%.bpf.c $(wildcard bpf/*.h include/*.h)
 	$(BPFTOOL) gen object $(@D)/$*.bpf.o $(@D)/$*.debug.o
 	$(BPFTOOL) gen skeleton $(@D)/$*.bpf.o name $*_bpf >$@
 
+# It compiles the sampler's headers as plain C.
+$(BUILD)/daemon/capture/remote_stack.%: SOURCE_FLAGS += -isystem bpf -fno-strict-aliasing
+
 # The web page's files are built in by the assembler; see assets.c. The folder changes when one goes.
 PAGE := daemon/view/web/page
 $(BUILD)/daemon/view/web/assets.o: $(BUILD)/generated/web_assets.inc

@@ -48,6 +48,14 @@ static __always_inline struct draft *current_draft(void)
 	return bpf_map_lookup_elem(&drafts, &cpu);
 }
 
+/* Leaves the record's fixed part to the caller. */
+static __always_inline void draft_begin(struct draft *draft)
+{
+	draft->copy = (struct stack_copy){};
+	draft->size = sizeof(draft->record);
+	draft->last_section_at = 0;
+}
+
 /* At least a section's header and MAX_READ_BYTES of room, or NULL. */
 static __always_inline void *draft_at(struct draft *draft, __u64 offset)
 {

@@ -6,10 +6,14 @@
 #include <linux/bpf_perf_event.h>
 #include <stdbool.h>
 
+#ifdef __bpf__
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
 #define RELOCATED __attribute__((preserve_access_index))
+#else
+#include "as_plain_c.h"
+#endif
 
 enum {
 	PF_EXITING = 0x4,

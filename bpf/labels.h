@@ -42,9 +42,9 @@ __noinline int add_cgroup_name(__u64 name_address)
 	return length > 0 && draft_add_section(draft, section, SECTION_CGROUP_NAME, 0, length - 1);
 }
 
-__noinline int add_cgroup_path(void)
+__noinline int add_cgroup_path_of(__u64 task_address)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = (struct task_struct *)task_address;
 	struct cgroup *cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
 
 	for (int depth = 0; depth < MAX_CGROUP_DEPTH && cgroup; depth++) {
@@ -53,4 +53,9 @@ __noinline int add_cgroup_path(void)
 		cgroup = cgroup_parent(cgroup);
 	}
 	return 0;
+}
+
+static __always_inline void add_cgroup_path(void)
+{
+	add_cgroup_path_of(bpf_get_current_task());
 }

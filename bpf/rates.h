@@ -14,16 +14,21 @@ struct {
 	__type(value, struct rate);
 } rates SEC(".maps");
 
-/* Changes with all that the current task's labels follow from. */
-__noinline __u64 current_rate_key(void)
+/* Changes with all that the task's labels follow from. */
+static __always_inline __u64 rate_key_of(struct task_struct *task)
 {
-	struct task_struct *task = bpf_get_current_task_btf(), *leader = task->group_leader;
+	struct task_struct *leader = task->group_leader;
 	__u64 comm[RECORD_COMM_BYTES / sizeof(__u64)];
 
 	bpf_probe_read_kernel(comm, sizeof(comm), leader->comm);
 	__u64 key = seen_mix(seen_mix(pace.generation, task->tgid), leader->start_boottime);
 	key = seen_mix(seen_mix(key, task->self_exec_id), task->cgroups->dfl_cgrp->kn->id);
 	return seen_mix(seen_mix(key, comm[0]), comm[1]);
+}
+
+__noinline __u64 current_rate_key(void)
+{
+	return rate_key_of(bpf_get_current_task_btf());
 }
 
 /* Returns 0 if no sample is to be taken. */

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Runs at each overflow of a per-CPU perf event, and sends one record for a task that is in scope. */
+#include "describe.h"
 #include "draft.h"
 #include "kernel.h"
 #include "labels.h"
@@ -59,37 +60,12 @@ static inline bool is_serving_interrupt(struct bpf_perf_event_data *context, str
 	return sp < bottom || sp > (__u64)bpf_task_pt_regs(task);
 }
 
-static inline void describe_task(struct task_struct *task, struct sample_record *record)
-{
-	struct task_struct *leader = task->group_leader;
-
-	record->start_time_ns = leader->start_boottime;
-	record->exec_count = task->self_exec_id;
-	record->cgroup_id = task->cgroups->dfl_cgrp->kn->id;
-	record->mount_namespace = task->nsproxy->mnt_ns->ns.inum;
-	bpf_probe_read_kernel(record->comm, sizeof(record->comm), leader->comm);
-	bpf_get_current_comm(record->thread_name, sizeof(record->thread_name));
-}
-
-/*
- * Fails for a task that runs no user program: a kernel thread, or one amid its exec or exit. Not
- * inlined, as the registers would count against the 512 bytes of stack of every chain of calls.
- */
+/* Not inlined, as the registers would count against the 512 bytes of stack of every chain of calls. */
 __noinline int describe_program(void)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
 	struct draft *draft = current_draft();
-	struct mm_struct *mm = task->mm;
 
-	if (!draft || (task->flags & (PF_KTHREAD | PF_EXITING)) || !mm || !mm->start_code ||
-	    !read_user_registers(task, &draft->record))
-		return false;
-	struct sample_record *record = &draft->record;
-	record->flags |= SAMPLE_HAS_USER_STACK;
-	record->start_code = mm->start_code;
-	record->end_code = mm->end_code;
-	record->start_stack = mm->start_stack;
-	return true;
+	return draft && describe_program_of(bpf_get_current_task_btf(), &draft->record);
 }
 
 static inline void add_kernel_stack(struct bpf_perf_event_data *context, struct draft *draft)
@@ -172,9 +148,7 @@ int take_sample(struct bpf_perf_event_data *context)
 		count->dropped_otherwise++;
 		return 0;
 	}
-	draft->copy = (struct stack_copy){};
-	draft->size = sizeof(draft->record);
-	draft->last_section_at = 0;
+	draft_begin(draft);
 	draft->record = (struct sample_record){
 		.weight = weight, .rate_key = rate_key, .pid = ids.pid, .tid = ids.tid
 	};

@@ -114,9 +114,9 @@ static inline void mark_task(struct task_struct *task)
 		bpf_task_storage_get(&marks, task, &ids, BPF_LOCAL_STORAGE_GET_F_CREATE);
 }
 
-__noinline int is_in_wanted_cgroup(void)
+__noinline int is_in_wanted_cgroup(__u64 task_address)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = (struct task_struct *)task_address;
 	struct cgroup *cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
 
 	for (int depth = 0; depth < MAX_CGROUP_DEPTH && cgroup; depth++) {
@@ -127,12 +127,20 @@ __noinline int is_in_wanted_cgroup(void)
 	return false;
 }
 
-/* For the current task. */
+/* A function that is not static takes no pointer, and to the verifier a cast leaves it one. */
+static __always_inline __u64 address_of(struct task_struct *task)
+{
+	__u64 address;
+
+	bpf_probe_read_kernel(&address, sizeof(address), &task);
+	return address;
+}
+
 static inline bool is_in_scope(struct task_struct *task, struct task_ids *ids)
 {
 	if (settings.scope == SAMPLE_FAMILIES)
 		return is_in_family(task, ids);
-	if (settings.scope == SAMPLE_CGROUP && !is_in_wanted_cgroup())
+	if (settings.scope == SAMPLE_CGROUP && !is_in_wanted_cgroup(address_of(task)))
 		return false;
 	return read_task_ids(task, ids);
 }

@@ -185,6 +185,14 @@ void bpf_sampler_free(struct bpf_sampler *sampler)
 	free(sampler);
 }
 
+struct bpf_companion bpf_sampler_companion(const struct bpf_sampler *sampler)
+{
+	const struct sampler_bpf *programs = sampler->programs;
+
+	return (struct bpf_companion){ programs->obj, programs->rodata->settings, programs->bss->pace,
+		                       programs->bss->wanted_cgroup_id };
+}
+
 int bpf_sampler_program_fd(const struct bpf_sampler *sampler)
 {
 	return bpf_program__fd(sampler->programs->progs.take_sample);

@@ -1,6 +1,7 @@
 /* Loads bpf/sampler.bpf.c, and reads what it sends. */
 #pragma once
 
+#include "capture/bpf_companion.h"
 #include "capture/bpf_ring.h"
 #include "capture/capture.h"
 
@@ -14,6 +15,7 @@ int bpf_sampler_new(const struct capture_options *options, int wake_fd, struct b
 void bpf_sampler_free(struct bpf_sampler *sampler);
 DEFINE_SCOPED(struct bpf_sampler *, bpf_sampler_free)
 
+struct bpf_companion bpf_sampler_companion(const struct bpf_sampler *sampler);
 int bpf_sampler_program_fd(const struct bpf_sampler *sampler);
 struct bpf_ring *bpf_sampler_ring(struct bpf_sampler *sampler);
 

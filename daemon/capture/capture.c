@@ -180,15 +180,10 @@ static void deliver_perf_rings_until(struct capture *capture, int64_t time_ns)
 	                         &(struct capture_sink){ deliver_perf_sample, deliver_event, capture });
 }
 
-static void deliver_bpf_record(struct capture *capture, struct cursor bytes)
+static void deliver_decoded_record(struct capture *capture)
 {
 	struct sample *sample = &capture->record.sample;
 
-	if (!bpf_record_decode(bytes, &capture->record)) {
-		capture->unreadable_records++;
-		return;
-	}
-	deliver_perf_rings_until(capture, sample->time_ns);
 	scope_filter_add(&capture->filter, sample->pid);
 	if (capture->record.cgroup_path)
 		deliver_event(capture, &(struct process_event){ .kind = EVENT_CGROUP,
@@ -197,6 +192,31 @@ static void deliver_bpf_record(struct capture *capture, struct cursor bytes)
 		                                                .text = capture->record.cgroup_path });
 	sample->time_ns += capture->clock_offset_ns;
 	capture->sink->on_sample(capture->sink->context, sample);
+}
+
+static void deliver_bpf_record(struct capture *capture, struct cursor bytes)
+{
+	if (!bpf_record_decode(bytes, &capture->record)) {
+		capture->unreadable_records++;
+		return;
+	}
+	deliver_perf_rings_until(capture, capture->record.sample.time_ns);
+	deliver_decoded_record(capture);
+}
+
+void capture_deliver_record(struct capture *capture, struct cursor bytes, const struct capture_sink *sink)
+{
+	capture->sink = sink;
+	if (bpf_record_decode(bytes, &capture->record))
+		deliver_decoded_record(capture);
+	capture->sink = NULL;
+}
+
+bool capture_companion(const struct capture *capture, struct bpf_companion *ret)
+{
+	if (capture->sampler.bpf)
+		*ret = bpf_sampler_companion(capture->sampler.bpf);
+	return capture->sampler.bpf;
 }
 
 /*

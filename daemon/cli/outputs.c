@@ -166,8 +166,8 @@ static bool is_stream(const struct output *output)
 {
 	struct stat status;
 
-	return is_standard_output(output) || strncmp(path_of(output), "/dev/std", 8) == 0 ||
-	       strncmp(path_of(output), "/dev/fd/", 8) == 0 ||
+	return is_standard_output(output) || text_after(path_of(output), "/dev/std") ||
+	       text_after(path_of(output), "/dev/fd/") ||
 	       (stat(path_of(output), &status) == 0 && !S_ISREG(status.st_mode));
 }
 

@@ -22,6 +22,7 @@ struct collector_options {
 	const struct symbolizer_options *symbols;
 	uint64_t block_budget_bytes, name_budget_bytes, waiting_budget_bytes;
 	bool wants_labels, timeline;
+	const unsigned *types; /* that are wanted now, for some process */
 	struct collector_listener listener;
 	struct capture *capture;
 	struct pacer *pacer;

@@ -63,13 +63,13 @@ bool pacer_admit(struct pacer *pacer, struct member *member, const struct sample
 	if (member->judged_key != case_key)
 		judge(pacer, member);
 	member->judged_key = case_key;
-	if (!(member->types & PROFILE_CPU)) {
+	if (!(member->types & TIMER_TYPES)) {
 		capture_set_rate(pacer->capture, sample, 0);
 	} else if (member->frequency_hz) {
 		keep_timer_up_to(pacer, member->frequency_hz, sample->time_ns);
 		capture_set_rate(pacer->capture, sample, member->frequency_hz);
 	}
-	return member->types & (sample->source_types ?: PROFILE_CPU);
+	return member->types & (sample->source_types ?: TIMER_TYPES);
 }
 
 void pacer_sweep(struct pacer *pacer, int64_t now_ns)

@@ -4,6 +4,9 @@
 #include "label/verdict.h"
 #include "pipeline/interval.h"
 
+/* The types that need the timer's samples. */
+#define TIMER_TYPES (PROFILE_CPU | PROFILE_WALL)
+
 struct pacer {
 	struct capture *capture;     /* borrowed */
 	const struct policy *policy; /* borrowed; NULL if every process is sampled alike */

@@ -104,7 +104,7 @@ int pipeline_new(const struct pipeline_options *options, struct pipeline **ret, 
 	pipeline->options.capture.wants_labels = options->grouping == GROUP_BY_LABELS;
 	pipeline->budget = options->capture.continuous ? &continuous_budget : &on_demand_budget;
 	pipeline->options.capture.starts_paused =
-		options->grouping == GROUP_BY_LABELS ? options->disabled : !(options->types & PROFILE_CPU);
+		options->grouping == GROUP_BY_LABELS ? options->disabled : !(options->types & TIMER_TYPES);
 	prepare_own_process();
 
 	int r = 0;
@@ -119,6 +119,7 @@ int pipeline_new(const struct pipeline_options *options, struct pipeline **ret, 
 		.waiting_budget_bytes = pipeline->budget->waiting_bytes,
 		.wants_labels = pipeline->options.capture.wants_labels,
 		.timeline = options->timeline,
+		.types = &pipeline->sources.types,
 		.listener = type_sources_listener(&pipeline->sources),
 		.pacer = &pipeline->pacer,
 		.containers = pipeline->policy.containers,

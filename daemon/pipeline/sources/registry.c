@@ -1,5 +1,7 @@
 #include "pipeline/sources/source.h"
+#include "pipeline/sources/wall/wall.h"
 
 const struct type_source_kind *const type_source_registry[] = {
+	&wall_source,
 	NULL,
 };

@@ -1,0 +1,25 @@
+#include "capture/bpf_companion.h"
+
+#include <bpf/libbpf.h>
+#include <fcntl.h>
+
+#include "base/arith.h"
+
+int bpf_companion_share_maps(const struct bpf_companion *companion, struct bpf_object *object)
+{
+	static const char *const shared[] = { "ring", "roots", "marks", "rates", "managed_programs" };
+	int r = 0;
+
+	for (size_t i = 0; i < COUNT_OF(shared) && r == 0; i++) {
+		struct bpf_map *map = bpf_object__find_map_by_name(object, shared[i]);
+
+		if (map)
+			r = bpf_map__reuse_fd(map, bpf_object__find_map_fd_by_name(companion->sampler, shared[i]));
+	}
+	return r;
+}
+
+int bpf_companion_open_map(const struct bpf_companion *companion, const char *name)
+{
+	return fcntl(bpf_object__find_map_fd_by_name(companion->sampler, name), F_DUPFD_CLOEXEC, 0);
+}
