@@ -30,7 +30,8 @@ static long bpf_probe_read_user_str(void *to, size_t size, const void *address);
 
 #define bpf_get_smp_processor_id() 0
 #define bpf_probe_read_kernel(to, size, from) (memcpy((to), (from), (size)), 0)
-#define bpf_probe_read_kernel_str(to, size, from) (snprintf((char *)(to), (size), "%s", (const char *)(from)) + 1)
+#define bpf_probe_read_kernel_str(to, size, from)                                                            \
+	(snprintf((char *)(to), (size), "%s", (const char *)(from)) + 1)
 
 /* Only code that stays in the kernel uses these. */
 #define BPF_CORE_READ(...) 0

@@ -43,7 +43,7 @@ struct cred {
 
 struct task_struct___scheduled {
 	unsigned int __state;
-	int on_cpu;
+	int on_cpu; /* a byte in later kernels */
 	struct sched_entity se;
 	struct sched_info sched_info;
 	unsigned int in_iowait : 1;
@@ -95,7 +95,7 @@ static __always_inline enum sighted_state state_of(struct task_struct___schedule
 {
 	__u32 state = task->__state;
 
-	if (task->on_cpu)
+	if (BPF_CORE_READ_BITFIELD(task, on_cpu))
 		return SIGHTED_RUNNING;
 	if (!state || state & (TASK_WAKING | TASK_NEW))
 		return is_displaced(task) ? SIGHTED_RUNNING : SIGHTED_RUNNABLE;
@@ -136,8 +136,8 @@ static __always_inline void add_kernel_stack_of(struct task_struct *task, struct
 	draft_add_section(draft, section, SECTION_KERNEL_STACK, 0, size);
 }
 
-static __always_inline void send_with_record(struct seq_file *out, struct task_struct *task, struct draft *draft,
-                                             struct sighting *sighting)
+static __always_inline void send_with_record(struct seq_file *out, struct task_struct *task,
+                                             struct draft *draft, struct sighting *sighting)
 {
 	struct task_facts facts = {};
 	__u64 size = draft->size;
@@ -201,10 +201,12 @@ int visit_thread(struct bpf_iter__task *context)
 	enum sighted_state state = state_of(scheduled(task));
 
 	if (last && last->switches == switches && last->state == state && state != SIGHTED_RUNNING &&
-	    last->epoch == epoch && last->cgroups == (settings.wants_labels ? (__u64)task->cgroups : last->cgroups)) {
+	    last->epoch == epoch &&
+	    last->cgroups == (settings.wants_labels ? (__u64)task->cgroups : last->cgroups)) {
 		threads_present++;
 		if (is_roll_call)
-			bpf_seq_write(out, &(struct sighting){ .tid = last->tid, .flags = SIGHTING_IS_UNCHANGED },
+			bpf_seq_write(out,
+			              &(struct sighting){ .tid = last->tid, .flags = SIGHTING_IS_UNCHANGED },
 			              sizeof(struct sighting));
 		return 0;
 	}
@@ -229,12 +231,13 @@ int visit_thread(struct bpf_iter__task *context)
 	return 0;
 }
 
-/* Attached to nothing. The daemon runs it after it has copied a stack, which is torn if the thread has run. */
+/* Attached to nothing. The daemon runs it after it has copied a stack, which is torn if the thread has run.
+ */
 SEC("raw_tp")
 int has_sighted_thread_run(void *context)
 {
 	struct task_struct___scheduled *task = (void *)sighted_task;
 
-	return BPF_CORE_READ(task, on_cpu) ||
+	return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu) ||
 	       BPF_CORE_READ(task, nvcsw) + BPF_CORE_READ(task, nivcsw) != sighted_switches;
 }

@@ -14,7 +14,8 @@ int bpf_companion_share_maps(const struct bpf_companion *companion, struct bpf_o
 		struct bpf_map *map = bpf_object__find_map_by_name(object, shared[i]);
 
 		if (map)
-			r = bpf_map__reuse_fd(map, bpf_object__find_map_fd_by_name(companion->sampler, shared[i]));
+			r = bpf_map__reuse_fd(map,
+			                      bpf_object__find_map_fd_by_name(companion->sampler, shared[i]));
 	}
 	return r;
 }

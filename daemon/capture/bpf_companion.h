@@ -25,7 +25,8 @@ bool capture_companion(const struct capture *capture, struct bpf_companion *ret)
 /* Delivers a record that did not come through the ring, at once. Not during capture_read(). */
 void capture_deliver_record(struct capture *capture, struct cursor bytes, const struct capture_sink *sink);
 
-/* Before it is loaded: has the object use the sampler's ring, scope and runtimes, as far as it has those maps. */
+/* Before it is loaded: has the object use the sampler's ring, scope and runtimes, as far as it has those
+ * maps. */
 int bpf_companion_share_maps(const struct bpf_companion *companion, struct bpf_object *object);
 
 /* Returns a descriptor of the caller's own for one of the sampler's maps, or -1 with errno set. */

@@ -79,7 +79,8 @@ static struct managed_program *find_managed_program(const void *key)
 	request.map_fd = current->managed_programs_fd;
 	request.key = (uintptr_t)key;
 	request.value = (uintptr_t)&current->program;
-	return syscall(SYS_bpf, BPF_MAP_LOOKUP_ELEM, &request, sizeof(request)) == 0 ? &current->program : NULL;
+	return syscall(SYS_bpf, BPF_MAP_LOOKUP_ELEM, &request, sizeof(request)) == 0 ? &current->program
+	                                                                             : NULL;
 }
 
 /* Any other map is a runtime's scratch space, of one value. */

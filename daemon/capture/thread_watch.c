@@ -71,7 +71,8 @@ static bool pause_for(struct thread_watch *watch, int64_t duration_ns)
 /* Takes the bytes. Returns whether they were sent. */
 static bool send_part(struct thread_watch *watch, struct sightings *part)
 {
-	scoped(sightings_free) struct sightings *message = part->bytes.failed ? NULL : malloc(sizeof(*message));
+	scoped(sightings_free) struct sightings *message =
+		part->bytes.failed ? NULL : malloc(sizeof(*message));
 
 	if (!message)
 		return false;
@@ -98,7 +99,8 @@ static bool is_torn(const struct thread_watch *watch)
 {
 	LIBBPF_OPTS(bpf_test_run_opts, outcome);
 
-	return bpf_prog_test_run_opts(bpf_program__fd(watch->programs->progs.has_sighted_thread_run), &outcome) == 0 &&
+	return bpf_prog_test_run_opts(bpf_program__fd(watch->programs->progs.has_sighted_thread_run),
+	                              &outcome) == 0 &&
 	       outcome.retval;
 }
 
@@ -113,7 +115,8 @@ static bool add_sighting(struct thread_watch *watch, int fd, struct buffer *out)
 	if (!read_exactly(fd, &sighting, sizeof(sighting)))
 		return false;
 	if (sighting.record_bytes) {
-		if (sighting.record_bytes > MAX_SIGHTING_RECORD_BYTES || !read_exactly(fd, &facts, sizeof(facts)) ||
+		if (sighting.record_bytes > MAX_SIGHTING_RECORD_BYTES ||
+		    !read_exactly(fd, &facts, sizeof(facts)) ||
 		    !read_exactly(fd, remote_stack_record(watch->remote), sighting.record_bytes))
 			return false;
 		record = remote_stack_complete(watch->remote, &sighting, &facts);
@@ -170,7 +173,9 @@ static void *run(void *argument)
 		/* A mean, so that what one pass finds has little say in when the next one looks. */
 		int64_t before_ns = used_ns;
 		used_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-		cost_ns += (min(used_ns - before_ns, watch->pace.most_period_ns / watch->pace.cpu_part) - cost_ns) / 4;
+		cost_ns += (min(used_ns - before_ns, watch->pace.most_period_ns / watch->pace.cpu_part) -
+		            cost_ns) /
+		           4;
 		if (!pause_for(watch, choose_pause_ns(&watch->pace, cost_ns)))
 			break;
 	}
@@ -203,11 +208,14 @@ int thread_watch_new(struct capture *capture, struct thread_watch_pace pace, str
 	*watch = (struct thread_watch){ 1, pace, .stop_fd = -1, .managed_programs_fd = -1,
 		                        .clock_offset_ns = host_clock_offset_ns() };
 	if (!capture_companion(capture, &sampler))
-		return error_set(err, -ENOTSUP, "the BPF sampler is not in use; run as root, or grant CAP_BPF, CAP_PERFMON and CAP_SYS_PTRACE");
+		return error_set(err, -ENOTSUP,
+		                 "the BPF sampler is not in use; run as root, or grant CAP_BPF, CAP_PERFMON "
+		                 "and CAP_SYS_PTRACE");
 
 	int r = load(watch, &sampler);
 	if (r < 0)
-		return error_set(err, r, "the kernel refuses their BPF program (%s); --verbose shows why", strerror(-r));
+		return error_set(err, r, "the kernel refuses their BPF program (%s); --verbose shows why",
+		                 strerror(-r));
 	thread_watch_follow(watch, capture);
 	if ((watch->stop_fd = eventfd(0, EFD_CLOEXEC)) < 0 ||
 	    (watch->managed_programs_fd = bpf_companion_open_map(&sampler, "managed_programs")) < 0 ||
@@ -233,7 +241,8 @@ void thread_watch_free(struct thread_watch *watch)
 		int64_t end_ns = wall_clock_ns() + JOIN_PATIENCE_NS;
 
 		thread_watch_stop(watch);
-		if (pthread_timedjoin_np(watch->thread, NULL, &(struct timespec){ end_ns / SECOND_NS, end_ns % SECOND_NS }) != 0)
+		if (pthread_timedjoin_np(watch->thread, NULL,
+		                         &(struct timespec){ end_ns / SECOND_NS, end_ns % SECOND_NS }) != 0)
 			pthread_detach(watch->thread);
 	}
 	release(watch);
@@ -278,5 +287,6 @@ void thread_watch_start_over(struct thread_watch *watch)
 
 void thread_watch_exclude(struct thread_watch *watch, uint64_t rate_key)
 {
-	(void)bpf_map_update_elem(bpf_map__fd(watch->programs->maps.unwanted), &rate_key, &(uint8_t){ 0 }, BPF_ANY);
+	(void)bpf_map_update_elem(bpf_map__fd(watch->programs->maps.unwanted), &rate_key, &(uint8_t){ 0 },
+	                          BPF_ANY);
 }

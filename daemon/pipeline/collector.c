@@ -150,8 +150,8 @@ static void hand_to_source(struct collector *collector, const struct placed_samp
 }
 
 /* A sample of the timer also shows `wall` where a thread runs. Returns whether `cpu` wants it. */
-static bool share_with_wall(struct collector *collector, const struct placed_sample *placed, struct sample_key key,
-                            size_t frame_count)
+static bool share_with_wall(struct collector *collector, const struct placed_sample *placed,
+                            struct sample_key key, size_t frame_count)
 {
 	unsigned types = placed->member->judged_key ? placed->member->types : *collector->options.types;
 
@@ -161,7 +161,8 @@ static bool share_with_wall(struct collector *collector, const struct placed_sam
 	struct sample sample = *placed->sample;
 	sample.source_types = PROFILE_WALL;
 	key.go_labels = 0;
-	hand_to_source(collector, &(struct placed_sample){ &sample, placed->interval, placed->member }, key, frame_count);
+	hand_to_source(collector, &(struct placed_sample){ &sample, placed->interval, placed->member }, key,
+	               frame_count);
 
 	/* The source counts it as taken, and so has the sampler. */
 	collector->taken_by_sources -= !(types & PROFILE_CPU);
@@ -186,8 +187,9 @@ static void add_sample(struct collector *collector, const struct placed_sample *
 	memcpy(key.thread_name, sample->thread_name, strnlen(sample->thread_name, COMM_BYTES - 1));
 	if (sample->source_types)
 		hand_to_source(collector, placed, key, count);
-	else if (share_with_wall(collector, placed, key, count) && (!count || add_stack(collector, placed->interval, key, collector->placed, count,
-	                             &(struct tally){ 1, { 1, (int64_t)sample->weight } }) < 0))
+	else if (share_with_wall(collector, placed, key, count) &&
+	         (!count || add_stack(collector, placed->interval, key, collector->placed, count,
+	                              &(struct tally){ 1, { 1, (int64_t)sample->weight } }) < 0))
 		collector->dropped_no_memory++;
 }
 

@@ -37,7 +37,7 @@ size_t frames_of_sample(struct names *names, const struct sample *sample, const 
 {
 	size_t count = 0;
 
-	for (size_t i = 0; i < min(sample->kernel_frame_count, (size_t)MAX_KERNEL_FRAMES); i++)
+	for (size_t i = 0; i < min(sample->kernel_frame_count, (size_t)MAX_KERNEL_STACK_FRAMES); i++)
 		frames[count++] = (struct placed_frame){ names_kernel_frame(names, sample->kernel_frames[i] -
 			                                                                   (i > 0)) };
 	for (const struct unwind_frame *frame = unwound->frames; frame < unwound->frames + unwound->count;

@@ -5,8 +5,8 @@
 #include "unwind/unwind.h"
 
 enum {
-	MAX_KERNEL_FRAMES = 128,
-	MAX_STACK_FRAMES = MAX_KERNEL_FRAMES + UNWIND_MAX_FRAMES + 2, /* a placeholder at each end */
+	MAX_KERNEL_STACK_FRAMES = 128,
+	MAX_STACK_FRAMES = MAX_KERNEL_STACK_FRAMES + UNWIND_MAX_FRAMES + 2, /* a placeholder at each end */
 };
 
 /* The leaf comes first. Returns how many there are, which is 0 only when out of memory. */

@@ -1,11 +1,10 @@
 /*
  * Threads that wait in known ways.
- *   shares SECONDS [migrate]  a thread computes 20%, sleeps 50% and waits on a lock 30%; prints what it measured
- *   idle THREADS              they wait for good, on a condition variable
- *   switches ROUNDS           two threads on one CPU hand a byte back and forth; prints the nanoseconds of CPU
- *   brief THREADS             one after another, each sleeps a millisecond; prints their time
- *   disk SECONDS              waits uninterruptibly, for the child of a vfork
- *   deadlock                  waits for a lock that it holds itself
+ *   shares SECONDS [migrate]  a thread computes 20%, sleeps 50% and waits on a lock 30%; prints what it
+ * measured idle THREADS              they wait for good, on a condition variable switches ROUNDS two threads
+ * on one CPU hand a byte back and forth; prints the nanoseconds of CPU brief THREADS             one after
+ * another, each sleeps a millisecond; prints their time disk SECONDS              waits uninterruptibly, for
+ * the child of a vfork deadlock                  waits for a lock that it holds itself
  */
 #include <pthread.h>
 #include <sched.h>
@@ -125,9 +124,11 @@ static void *divide_time(void *unused)
 		napping_ns += napped_ns - computed_ns;
 		locking_ns += now_ns() - asked_ns;
 	}
-	printf("{\"elapsed\": %ld, \"compute\": %ld, \"take_nap\": %ld, \"wait_for_lock\": %ld, \"cpu\": %ld, "
+	printf("{\"elapsed\": %ld, \"compute\": %ld, \"take_nap\": %ld, \"wait_for_lock\": %ld, \"cpu\": "
+	       "%ld, "
 	       "\"rounds\": %d}\n",
-	       now_ns() - start_ns, computing_ns, napping_ns, locking_ns, read_clock(CLOCK_THREAD_CPUTIME_ID), round);
+	       now_ns() - start_ns, computing_ns, napping_ns, locking_ns, read_clock(CLOCK_THREAD_CPUTIME_ID),
+	       round);
 	return NULL;
 }
 
@@ -151,7 +152,8 @@ static void switch_often(void)
 	for (long round = 0; round < amount; round++)
 		if (write(pipes[1], &byte, 1) != 1 || read(pipes[2], &byte, 1) != 1)
 			exit(1);
-	printf("{\"elapsed\": %ld, \"cpu\": %ld}\n", now_ns() - start_ns, read_clock(CLOCK_PROCESS_CPUTIME_ID));
+	printf("{\"elapsed\": %ld, \"cpu\": %ld}\n", now_ns() - start_ns,
+	       read_clock(CLOCK_PROCESS_CPUTIME_ID));
 }
 
 static void *live_briefly(void *total_ns)

@@ -26,7 +26,9 @@ static bool is_asleep(enum thread_state state)
 
 static struct time_account *account_for(struct thread_time *thread, enum thread_state state)
 {
-	return is_asleep(state) ? &thread->sleeping : state == THREAD_RUNNABLE ? &thread->runnable : &thread->running;
+	return is_asleep(state)           ? &thread->sleeping
+	       : state == THREAD_RUNNABLE ? &thread->runnable
+	                                  : &thread->running;
 }
 
 void thread_time_extend(struct thread_time *thread, int64_t until_ns)
@@ -84,7 +86,8 @@ void thread_time_sight(struct thread_time *thread, const struct sighting *sighti
 		begin(thread, sighting, previous_pass_ns);
 
 	int64_t running_ns = (int64_t)(sighting->running_ns - thread->last.running_ns);
-	int64_t runnable_ns = (int64_t)(sighting->runnable_ns - thread->last.runnable_ns) - thread->presumed_wait_ns;
+	int64_t runnable_ns =
+		(int64_t)(sighting->runnable_ns - thread->last.runnable_ns) - thread->presumed_wait_ns;
 	thread->running.owed_ns += running_ns;
 	thread->runnable.owed_ns += runnable_ns;
 	thread->unclear_ns += (int64_t)sighting->time_ns - thread->counted_ns - running_ns - runnable_ns;

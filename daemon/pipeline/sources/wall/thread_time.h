@@ -16,10 +16,10 @@ struct thread_time {
 	int64_t counted_ns;       /* the time up to which the accounts go */
 	int64_t weighed_ns;       /* and up to which `stack` has its weight */
 	int64_t presumed_wait_ns; /* for a CPU; in the account, and not yet in the scheduler's count */
-	int64_t unclear_ns;       /* sleep, or a wait for a CPU that is not over yet, or stolen by a hypervisor */
-	bool has_slept;           /* during that */
-	int64_t timer_ns;         /* the weight of the timer's samples since the last sighting */
-	int64_t first_period_ns;  /* between the passes around its birth; 0 if it was there before */
+	int64_t unclear_ns; /* sleep, or a wait for a CPU that is not over yet, or stolen by a hypervisor */
+	bool has_slept;     /* during that */
+	int64_t timer_ns;   /* the weight of the timer's samples since the last sighting */
+	int64_t first_period_ns; /* between the passes around its birth; 0 if it was there before */
 };
 
 void thread_time_done(struct thread_time *thread);

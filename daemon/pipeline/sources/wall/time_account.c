@@ -51,7 +51,8 @@ void time_account_settle(struct time_account *account, const struct time_payee *
 	array_each(share, &account->shares)
 		weight_left += share->amount_ns;
 	array_each(share, &account->shares) {
-		pay(account, *share, (int64_t)((__int128)account->owed_ns * share->amount_ns / weight_left), payee);
+		pay(account, *share, (int64_t)((__int128)account->owed_ns * share->amount_ns / weight_left),
+		    payee);
 		weight_left -= share->amount_ns;
 	}
 	clear_shares(account);

@@ -34,7 +34,8 @@ struct wall {
 	struct map threads;       /* by TID */
 	int64_t previous_pass_ns; /* the start of the last whole pass, or our own */
 	int64_t stop_ns;          /* 0 until we finish */
-	size_t present, exited;   /* of the threads: those that a pass has seen and that live; those that have exited */
+	size_t present,
+		exited; /* of the threads: those that a pass has seen and that live; those that have exited */
 	bool is_backlogged;
 };
 
@@ -48,7 +49,8 @@ static void pay_as(struct wall *wall, enum profile_type type, const struct time_
 		return;
 	collector->open->periods[type_index(type)] = period_ns;
 	collector_add(collector, collector->open, share->stack,
-	              &(struct reading){ type, share->state, share->time_ns, { 1, { samples, share->amount_ns } } });
+	              &(struct reading){
+			      type, share->state, share->time_ns, { 1, { samples, share->amount_ns } } });
 }
 
 static void pay(void *wall, const struct time_share *share)
@@ -65,11 +67,13 @@ static void pay_without_stack(struct wall *wall, const struct time_share *other,
 	if (account->owed_ns <= 0)
 		return;
 
-	struct placed_frame frame = { names_placeholder(wall->source.collector->names, FRAME_MARKER, "[not sampled]") };
+	struct placed_frame frame = { names_placeholder(wall->source.collector->names, FRAME_MARKER,
+		                                        "[not sampled]") };
 	struct sample_key key = other->stack->key;
 	key.end = UNWIND_WHOLE;
 	scoped(kept_stack_unref) struct kept_stack *stack =
-		frame.frame ? kept_stack_new(other->stack->process, other->stack->cgroup_id, key, &frame, 1) : NULL;
+		frame.frame ? kept_stack_new(other->stack->process, other->stack->cgroup_id, key, &frame, 1)
+			    : NULL;
 	if (stack)
 		pay(wall, &(struct time_share){ stack, state, other->time_ns, account->owed_ns });
 	account->owed_ns = 0;
@@ -128,9 +132,10 @@ static void on_stack(struct type_source *source, const struct sample *sample, st
 	if (!thread)
 		return;
 	thread->heard_ns = thread->heard_ns ?: sample->time_ns;
-	thread_time_add_stack(&thread->time,
-	                      (struct time_share){ stack, state ?: THREAD_RUNNING, sample->time_ns,
-	                                           (int64_t)(state ? sample->details[DETAIL_WEIGHT_NS] : sample->weight) });
+	thread_time_add_stack(
+		&thread->time,
+		(struct time_share){ stack, state ?: THREAD_RUNNING, sample->time_ns,
+	                             (int64_t)(state ? sample->details[DETAIL_WEIGHT_NS] : sample->weight) });
 }
 
 /* Events are read up to now, so the stack is of no use if the process has called exec since. */
@@ -180,7 +185,8 @@ static bool close_if_over(void *value, void *context)
 {
 	struct watched_thread *thread = value;
 	struct wall *wall = context;
-	int64_t quiet_ns = wall->previous_pass_ns - (wall->source.collector->waiting.first ? LATE_STACK_NS : 0);
+	int64_t quiet_ns =
+		wall->previous_pass_ns - (wall->source.collector->waiting.first ? LATE_STACK_NS : 0);
 
 	if (!thread->exited_ns || thread->exited_ns >= quiet_ns)
 		return false;
@@ -226,7 +232,8 @@ static void work(struct type_source *source, int64_t now_ns)
 	const struct collector *collector = source->collector;
 
 	thread_watch_follow(wall->watch, source->capture);
-	while (!(wall->is_backlogged = collector->waiting.bytes > collector->options.waiting_budget_bytes / 4)) {
+	while (!(wall->is_backlogged =
+	                 collector->waiting.bytes > collector->options.waiting_budget_bytes / 4)) {
 		scoped(sightings_free) struct sightings *part = thread_watch_next(wall->watch);
 
 		if (!part)
@@ -240,7 +247,8 @@ static void work(struct type_source *source, int64_t now_ns)
 static void on_event(struct type_source *source, const struct process_event *event)
 {
 	struct wall *wall = (struct wall *)source;
-	struct watched_thread *thread = event->kind == EVENT_EXIT ? map_get(&wall->threads, event->tid) : NULL;
+	struct watched_thread *thread =
+		event->kind == EVENT_EXIT ? map_get(&wall->threads, event->tid) : NULL;
 
 	if (thread)
 		mark_exited(wall, thread, event->time_ns);
@@ -256,10 +264,12 @@ static void on_verdict(struct type_source *source, const struct sample *sample, 
 static void end_interval(struct type_source *source)
 {
 	struct wall *wall = (struct wall *)source;
-	int64_t now_ns = wall->stop_ns ?: monotonic_ns(), end_ns = min(now_ns, wall->previous_pass_ns + STALL_NS);
+	int64_t now_ns = wall->stop_ns ?: monotonic_ns(),
+		end_ns = min(now_ns, wall->previous_pass_ns + STALL_NS);
 
 	if (end_ns < now_ns)
-		log_warning_once("wall and offcpu have stalled on the memory of a process that is stuck; they go on when it does");
+		log_warning_once("wall and offcpu have stalled on the memory of a process that is stuck; "
+		                 "they go on when it does");
 	map_each(slot, &wall->threads) {
 		struct watched_thread *thread = slot->value;
 
