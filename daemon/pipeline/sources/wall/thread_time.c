@@ -42,6 +42,7 @@ void thread_time_extend(struct thread_time *thread, int64_t until_ns)
 		time_account_add(account, (struct time_share){ thread->stack, state, thread->weighed_ns,
 		                                               until_ns - thread->weighed_ns });
 		thread->weighed_ns = until_ns;
+		thread->is_latest_sleep_open |= is_asleep(state);
 	}
 	if (until_ns <= thread->counted_ns)
 		return;
@@ -55,6 +56,24 @@ static void clear_up(struct thread_time *thread)
 	(thread->has_slept ? &thread->sleeping : &thread->runnable)->owed_ns += thread->unclear_ns;
 	thread->unclear_ns = 0;
 	thread->has_slept = is_asleep(thread->last.state);
+}
+
+/*
+ * Sleep between two sightings goes to the ends at which the thread slept, which is exact for long sleeps
+ * with work between them. Returns the weight of the later end.
+ */
+static int64_t weigh_sleep(struct thread_time *thread)
+{
+	struct time_share earlier = thread->sleeping.latest;
+	int64_t later_ns = thread->unclear_ns;
+
+	if (thread->is_latest_sleep_open) {
+		later_ns = is_asleep(thread->last.state) ? later_ns / 2 : 0;
+		earlier.amount_ns = thread->unclear_ns - later_ns;
+		time_account_add(&thread->sleeping, earlier);
+	}
+	thread->is_latest_sleep_open = false;
+	return later_ns;
 }
 
 /* Of an older thread's counts, we cannot know how much is recent. */
@@ -77,8 +96,8 @@ static void settle_if_full(struct time_account *account, const struct time_payee
 		time_account_settle(account, payee);
 }
 
-void thread_time_sight(struct thread_time *thread, const struct sighting *sighting, int64_t previous_pass_ns,
-                       const struct time_payee *payee)
+int64_t thread_time_sight(struct thread_time *thread, const struct sighting *sighting,
+                          int64_t previous_pass_ns, const struct time_payee *payee)
 {
 	if (thread->last.state)
 		thread_time_extend(thread, previous_pass_ns);
@@ -99,18 +118,30 @@ void thread_time_sight(struct thread_time *thread, const struct sighting *sighti
 
 	settle_if_full(&thread->running, payee);
 	if (sighting->state == SIGHTED_RUNNABLE)
-		return;
+		return thread->counted_ns - previous_pass_ns;
+
+	int64_t weight_ns = weigh_sleep(thread);
 	clear_up(thread);
 	settle_if_full(&thread->runnable, payee);
+
+	/* What belongs to the stack that is still to come stays owed. */
+	int64_t coming_ns = is_asleep(sighting->state) ? weight_ns : 0;
+	thread->sleeping.owed_ns -= coming_ns;
 	settle_if_full(&thread->sleeping, payee);
+	thread->sleeping.owed_ns += coming_ns;
+	return max(coming_ns, INT64_C(0));
 }
 
 void thread_time_add_stack(struct thread_time *thread, struct time_share share)
 {
+	bool is_current = share.time_ns == (int64_t)thread->last.time_ns;
+
 	time_account_add(account_for(thread, share.state), share);
+	if (is_asleep(share.state))
+		thread->is_latest_sleep_open = is_current;
 	if (share.state == THREAD_RUNNING)
 		thread->timer_ns += share.time_ns > (int64_t)thread->last.time_ns ? share.amount_ns : 0;
-	else if (share.time_ns == (int64_t)thread->last.time_ns && !thread->stack)
+	else if (is_current && !thread->stack)
 		thread->stack = kept_stack_ref(share.stack);
 }
 

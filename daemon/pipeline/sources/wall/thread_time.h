@@ -18,15 +18,19 @@ struct thread_time {
 	int64_t presumed_wait_ns; /* for a CPU; in the account, and not yet in the scheduler's count */
 	int64_t unclear_ns; /* sleep, or a wait for a CPU that is not over yet, or stolen by a hypervisor */
 	bool has_slept;     /* during that */
-	int64_t timer_ns;   /* the weight of the timer's samples since the last sighting */
-	int64_t first_period_ns; /* between the passes around its birth; 0 if it was there before */
+	bool is_latest_sleep_open; /* that began with the sleeping account's latest stack */
+	int64_t timer_ns;          /* the weight of the timer's samples since the last sighting */
+	int64_t first_period_ns;   /* between the passes around its birth; 0 if it was there before */
 };
 
 void thread_time_done(struct thread_time *thread);
 
-/* The pass before this one began at `previous_pass_ns`, and found the thread as it had been. */
-void thread_time_sight(struct thread_time *thread, const struct sighting *sighting, int64_t previous_pass_ns,
-                       const struct time_payee *payee);
+/*
+ * The pass before this one began at `previous_pass_ns`, and found the thread as it had been. Returns the
+ * weight of the sighting's stack.
+ */
+int64_t thread_time_sight(struct thread_time *thread, const struct sighting *sighting,
+                          int64_t previous_pass_ns, const struct time_payee *payee);
 
 /* The stack of a sighting or of the timer, which stands for `share.amount_ns`. */
 void thread_time_add_stack(struct thread_time *thread, struct time_share share);

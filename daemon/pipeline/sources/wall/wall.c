@@ -14,7 +14,7 @@
 #define LATE_STACK_NS (5 * SECOND_NS)
 
 static const struct thread_watch_pace continuous_pace = { SECOND_NS, 5 * SECOND_NS, 400 };
-static const struct thread_watch_pace recording_pace = { 5 * MILLISECOND_NS, SECOND_NS, 20 };
+static const struct thread_watch_pace recording_pace = { 5 * MILLISECOND_NS, SECOND_NS, 10 };
 
 /* A sample's details. The timer's samples have zeros. */
 enum {
@@ -148,14 +148,15 @@ static void take_sample(void *context, const struct sample *sample)
 		collector_take(collector, sample);
 }
 
-static void take_record(struct wall *wall, const struct sighting *sighting, struct sample_record *record)
+static void take_record(struct wall *wall, struct sighting *sighting, int64_t weight_ns)
 {
+	struct sample_record *record = (struct sample_record *)(sighting + 1);
 	struct capture_sink sink = collector_sink(wall->source.collector);
 
 	sink.on_sample = take_sample;
 	record->source_types = wall->source.types;
 	record->details[DETAIL_STATE] = sighting->state;
-	record->details[DETAIL_WEIGHT_NS] = sighting->time_ns - wall->previous_pass_ns;
+	record->details[DETAIL_WEIGHT_NS] = weight_ns;
 	capture_deliver_record(wall->source.capture, cursor_over(record, sighting->record_bytes), &sink);
 }
 
@@ -176,9 +177,10 @@ static void take_sighting(struct wall *wall, struct sighting *sighting, int64_t 
 		close_thread(wall, thread, thread->exited_ns ?: wall->previous_pass_ns);
 	thread->heard_ns = pass_ns;
 	wall->present += !thread->time.last.state && !thread->exited_ns;
-	thread_time_sight(&thread->time, sighting, wall->previous_pass_ns, &(struct time_payee){ pay, wall });
+	int64_t weight_ns = thread_time_sight(&thread->time, sighting, wall->previous_pass_ns,
+	                                      &(struct time_payee){ pay, wall });
 	if (sighting->record_bytes)
-		take_record(wall, sighting, (struct sample_record *)(sighting + 1));
+		take_record(wall, sighting, weight_ns);
 }
 
 static bool close_if_over(void *value, void *context)
