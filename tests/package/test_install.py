@@ -3,7 +3,7 @@
 import shutil
 
 from support.everprof import run
-from support.packages import DEB, SOURCE, assert_stages_are_whole_and_named, make, make_here
+from support.packages import DEB, SOURCE, assert_stages_are_whole_and_named, make, make_here, remake
 
 
 def files_below(folder):
@@ -46,3 +46,7 @@ def test_destdir_is_in_no_file_and_the_configuration_is_kept(tmp_path):
 
 def test_lintian_has_no_error_or_warning():
     assert run("lintian", "--fail-on", "error,warning", DEB, timeout=900).stdout == ""
+
+
+def test_the_package_is_reproducible(tmp_path):
+    assert remake("deb", DEB, tmp_path) == DEB.read_bytes()
