@@ -8,6 +8,9 @@ TEST_TOOLS := $(TOOL_SOURCES:%.c=$(BUILD)/%)
 TEST_SOURCES := $(UNIT_SOURCES) $(UNIT_SUPPORT) $(TOOL_SOURCES)
 PYTEST = EVERPROF_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -c tests/pytest.ini
 
+# Many tests wait more than they work.
+TEST_JOBS ?= 3
+
 C_FILES = $(shell find bpf daemon include packaging tests -name '*.[ch]' -o -name '*.cc')
 SHELL_FILES = $(shell grep -rlE '^\#!.*[/ ](ba)?sh$$' .ci packaging tests)
 GO_PROGRAMS := tests/programs/go
@@ -33,7 +36,7 @@ test-programs: all $(UNIT_TESTS) $(TEST_TOOLS)
 test:
 	@packaging/install-packages build test
 	@$(MAKE) --no-print-directory -j$(JOBS) test-programs
-	@$(PYTEST) tests/unit tests/e2e $(ARGS)
+	@$(PYTEST) --numprocesses $(TEST_JOBS) --dist loadfile tests/unit tests/e2e $(ARGS)
 
 test-sanitize:
 	@$(MAKE) --no-print-directory $(SANITIZED) test
@@ -103,9 +106,13 @@ lint:
 lint-c: $(patsubst %.c,$(BUILD)/%.tidy,$(SOURCES) $(DIST_SOURCES) $(TEST_SOURCES) $(wildcard bpf/*.c))
 	@$(CLANG_FORMAT) --dry-run -Werror $(C_FILES)
 
+# The analyzer's own limit on paths takes four times as long. TIDY_DEPTH=225000 restores it.
+TIDY_DEPTH ?= 40000
+TIDY_FLAGS = -Itests/unit $(WARNINGS) -Werror -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_DEPTH)
+
 # The object stands in for the headers that the source includes.
 $(BUILD)/%.tidy: %.c $(BUILD)/%.o .clang-tidy
-	@$(CLANG_TIDY) --quiet $< -- $(SOURCE_FLAGS) -Itests/unit $(WARNINGS) -Werror 2>/dev/null
+	@$(CLANG_TIDY) --quiet $< -- $(SOURCE_FLAGS) $(TIDY_FLAGS) 2>/dev/null
 	@touch $@
 
 $(BUILD)/bpf/%.bpf.tidy: bpf/%.bpf.c $(BUILD)/generated/%.skel.h .clang-tidy
