@@ -2,10 +2,15 @@
 
 import re
 
+import pytest
+
 from support.everprof import wait_until
 from support.pods import NODE
 
 CONTAINER = {"name": "app", "image": "localhost/cart:1.4"}
+RUNTIMES = {"docker": "docker", "podman": "podman --cgroup-manager cgroupfs --events-backend none"}
+START_DOCKER = """systemd-run --unit engine --service-type notify -p TimeoutStartSec=600 \\
+    dockerd --bridge none --iptables=false --containerd /run/containerd/containerd.sock"""
 
 
 def run_deployment(plane, name, namespace="shop", **metadata):
@@ -95,17 +100,14 @@ def test_the_agent_ran_undisturbed_and_keeps_its_history_on_the_node(cluster):
     assert cluster.guest.run("ls /var/lib/everprof").stdout
 
 
-def test_containers_of_docker_and_podman(cluster):
-    cluster.guest.run(
-        """
-        systemd-run --unit engine --service-type notify -p TimeoutStartSec=600 \\
-            dockerd --bridge none --iptables=false --containerd /run/containerd/containerd.sock
-        for runtime in docker podman; do
-            $runtime load --input /mnt/cart.tar
-            $runtime run --detach --rm --name of_$runtime --network none localhost/cart:1.4
-        done""",
-        timeout=1200,
-    )
-    for name in ("of_docker", "of_podman"):
-        labels = await_pushes(cluster.collector, container=name)[0].labels
-        assert (labels["image"], labels["version"], labels.get("pod")) == ("localhost/cart:1.4", "1.4", None)
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_a_container_outside_kubernetes(cluster, runtime):
+    # The guest's kernel has AppArmor, but not the program that would load a runtime's profile.
+    options = "--detach --rm --network none --security-opt apparmor=unconfined"
+    script = f"""{RUNTIMES[runtime]} load --input /mnt/cart.tar
+        {RUNTIMES[runtime]} run {options} --name of_{runtime} localhost/cart:1.4"""
+    if runtime == "docker":
+        cluster.guest.run(START_DOCKER, timeout=1200)
+    cluster.guest.run(script, timeout=1200)
+    labels = await_pushes(cluster.collector, container=f"of_{runtime}")[0].labels
+    assert (labels["image"], labels["version"], labels.get("pod")) == ("localhost/cart:1.4", "1.4", None)
