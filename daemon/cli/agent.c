@@ -121,6 +121,7 @@ static void publish_vitals(struct agent *agent)
 	agent_vitals_note_store(&agent->vitals, &stored);
 	pipeline_counts(agent->pipeline, &agent->vitals.samples);
 	agent->vitals.sampler = pipeline_measure(agent->pipeline)->sampler;
+	agent->vitals.pod_watch = pipeline_pod_watch(agent->pipeline);
 	agent_monitor_publish(&agent->monitor, &agent->vitals);
 }
 

@@ -49,6 +49,8 @@ bool agent_health_describe(const struct agent_vitals *vitals, const struct ship_
 		add_trouble(&troubles, stall);
 	if (vitals->store_fails)
 		add_trouble(&troubles, "the store is dropping profiles");
+	if (vitals->pod_watch.fails)
+		add_trouble(&troubles, "cannot watch Kubernetes' pods");
 	if (vitals->config_is_refused)
 		add_trouble(&troubles, "the last reload failed");
 	if (vitals->needs_restart)

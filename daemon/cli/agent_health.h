@@ -1,6 +1,7 @@
 /* What the sampling thread knows of the agent's progress, and the verdict that /healthz and systemd get. */
 #pragma once
 
+#include "label/containers.h"
 #include "pipeline/counts.h"
 #include "ship/shipper.h"
 #include "store/writer.h"
@@ -23,6 +24,8 @@ struct agent_vitals {
 
 	struct store_counts store;
 	bool store_fails; /* the last profiles were dropped */
+
+	struct pod_watch_status pod_watch;
 
 	uint64_t reloads, failed_reloads;
 	int64_t loaded_wall_ns;

@@ -172,6 +172,16 @@ static void append_destinations(struct buffer *out, struct shipper *shipper)
 		           METRIC_LABELS("destination", status->name, "kind", status->kind));
 }
 
+static void append_kubernetes(struct buffer *out, const struct pod_watch_status *watch)
+{
+	if (!watch->is_on)
+		return;
+	metric_append(out, "everprof_kubernetes_up", !watch->fails,
+	              "0 while the API server is down or refuses.");
+	metric_append(out, "everprof_kubernetes_pods", (double)watch->pods,
+	              "This node's pods that are known and have not ended.");
+}
+
 static void append_configuration(struct buffer *out, const struct agent_vitals *vitals)
 {
 	struct metric reloads =
@@ -227,6 +237,7 @@ static void append_metrics(void *context, struct buffer *out)
 	append_samples(out, &vitals.samples);
 	append_store(out, monitor->store);
 	append_destinations(out, monitor->shipper);
+	append_kubernetes(out, &vitals.pod_watch);
 	append_configuration(out, &vitals);
 	append_log(out);
 }

@@ -137,6 +137,15 @@ bool containers_collect(struct containers *containers)
 	return changed;
 }
 
+struct pod_watch_status containers_watch_status(const struct containers *containers)
+{
+	return (struct pod_watch_status){
+		.is_on = containers->watch,
+		.fails = containers->is_unavailable,
+		.pods = containers->pods.by_uid.count - containers->pods.gone_count,
+	};
+}
+
 void containers_notice(struct containers *containers, const char *cgroup_path)
 {
 	struct cgroup_nesting nesting = cgroup_nesting_of_path(cgroup_path ?: "");

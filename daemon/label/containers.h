@@ -23,6 +23,12 @@ enum container_state {
 	CONTAINER_UNAVAILABLE, /* an unknown pod, while the API server is down or refuses */
 };
 
+struct pod_watch_status {
+	bool is_on;
+	bool fails;  /* the API server is down or refuses */
+	size_t pods; /* those of this node that have not ended */
+};
+
 struct containers;
 
 /* Wrong options give -EINVAL. An API server that does not answer is no error. */
@@ -38,6 +44,8 @@ int containers_fd(const struct containers *containers);
  * readable, and every few seconds besides.
  */
 bool containers_collect(struct containers *containers);
+
+struct pod_watch_status containers_watch_status(const struct containers *containers);
 
 /* Call it when a cgroup is first seen: a runtime deletes its files with the container. */
 void containers_notice(struct containers *containers, const char *cgroup_path);

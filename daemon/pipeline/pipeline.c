@@ -368,6 +368,11 @@ void pipeline_counts(const struct pipeline *pipeline, struct sample_counts *ret)
 	ret->kernel_ns = captured.kernel_ns;
 }
 
+struct pod_watch_status pipeline_pod_watch(const struct pipeline *pipeline)
+{
+	return containers_watch_status(pipeline->policy.containers);
+}
+
 const struct capture_measure *pipeline_measure(const struct pipeline *pipeline)
 {
 	return capture_measure(pipeline->capture);

@@ -76,4 +76,5 @@ void pipeline_cut(struct pipeline *pipeline);
 void pipeline_finish(struct pipeline *pipeline);
 
 void pipeline_counts(const struct pipeline *pipeline, struct sample_counts *ret);
+struct pod_watch_status pipeline_pod_watch(const struct pipeline *pipeline); /* with GROUP_BY_LABELS */
 const struct capture_measure *pipeline_measure(const struct pipeline *pipeline);

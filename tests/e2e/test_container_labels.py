@@ -8,6 +8,7 @@ import pytest
 
 from support import pprof
 from support.cgroups import own_cgroup
+from support.configured import configured
 from support.everprof import EVERPROF, everprof, run, running, wait_until
 from support.fake_api_server import fake_api_server
 from support.pods import NODE, cgroup_of, container_id, make_pod, owned_by, write_docker_files
@@ -193,3 +194,16 @@ def test_without_the_api_server(node, server, build, settings):
     contained = {(each["container_id"], each.get("pod")) for each in node.listed() if "container_id" in each}
     assert contained == (set() if settings else {(container_id("keys"), None)})
     assert node.log().count("pods is forbidden") == 1
+
+
+def test_health_and_metrics_follow_the_watch(server, tmp_path):
+    server.announce(make_pod("cart"))
+    server.announce(make_pod("gone"), "DELETED")
+    server.fault = lambda path, query: (403, {})
+    options = *server.options, "--interval=200ms"
+    with running("sleep", 600) as idle, configured(tmp_path, idle.pid, *options) as agent:
+        wait_until(lambda: agent.health() == (200, "degraded: cannot watch Kubernetes' pods"))
+        assert agent.metrics()["everprof_kubernetes_up"] == 0
+        server.fault = lambda path, query: None
+        agent.wait_for("everprof_kubernetes_up")
+        assert (agent.health(), agent.metrics()["everprof_kubernetes_pods"]) == ((200, "ok"), 1)
