@@ -149,6 +149,8 @@ int report_print_view(FILE *out, bool json, const struct profile *profile,
 	report.whole = options->unfiltered ? *options->unfiltered : kept;
 	if (json)
 		return print_json(report, kept, err);
+	if (options->subject && (r = report_check_subject(&report, err)) < 0)
+		return r;
 	print_heading(&report, kept);
 	return print_body(&report, err);
 }

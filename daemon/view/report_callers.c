@@ -25,6 +25,18 @@ int report_begin_subjects(const struct report *report, struct groups *groups, st
 	return 0;
 }
 
+int report_check_subject(const struct report *report, struct error *err)
+{
+	scoped_value(groups_done) struct groups groups = { 0 };
+	scoped_value(ranking_done) struct ranking subjects = { 0 };
+
+	if (report->options->view == VIEW_CALLERS)
+		groups.grouping = report->options->grouping;
+	if (ranking_add(&subjects, &groups, report->profile, &report->measure) < 0)
+		return error_no_memory(err);
+	return ranking_keep_named(&subjects, &groups, report->options->subject, err);
+}
+
 static void print_share(const struct report *report, const char *title, struct tally tally)
 {
 	struct share share = tally_share(tally, report->whole);

@@ -31,6 +31,9 @@ int report_rows(const struct report *report, const struct groups *groups, const 
 /* The members KEY, KEYShare and KEYMargin. */
 void report_json_tally(const struct report *report, const char *key, struct tally tally);
 
+/* Fails as report_begin_subjects() would if the subject names nothing, and prints nothing. */
+int report_check_subject(const struct report *report, struct error *err);
+
 /* Ranks the profile by `groups`, keeps the rows that the subject names, and opens the array of them. */
 int report_begin_subjects(const struct report *report, struct groups *groups, struct ranking *subjects,
                           size_t *ret_hidden, struct error *err);

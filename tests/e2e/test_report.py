@@ -216,6 +216,11 @@ def test_errors_name_the_cause(app, arguments, status, message):
     assert message in fails("report", app, *arguments, status=status)
 
 
+@pytest.mark.parametrize("view", ["--callers", "--source"])
+def test_a_pattern_without_a_match_prints_no_heading(app, view):
+    assert not everprof("report", app, view, "nobody", status=1).stdout
+
+
 def test_a_runaway_pattern_is_stopped(tmp_path):
     path = write_cpu(tmp_path / "p", {"a" * 60 + "!": 1})
     assert "takes too long" in fails("report", path, "--focus", "^(a+)+$")
