@@ -143,19 +143,35 @@ static int act(const struct step *step)
 	}
 }
 
+/* A template that starts with a group is taken to give none of our names, as no pod's label starts so. */
+static bool may_expand_to(const char *template, const char *name)
+{
+	size_t fixed = strcspn(template, "$");
+
+	return template[fixed] ? fixed && strncmp(template, name, fixed) == 0 : text_equal(template, name);
+}
+
+static int doubt_about_key(const char *template)
+{
+	return may_expand_to(template, LABEL_PROFILE) || may_expand_to(template, LABEL_TYPES)
+	               ? RELABEL_UNDECIDED
+	               : RELABEL_KEEP;
+}
+
 /* Whether it matches now or not, a rule that reads what may change may yet write its target. */
 static int spread_doubt(const struct step *step)
 {
 	const char *target = step->rule->target;
 
+	if (step->certain && step->rule->action == ACTION_LABEL_MAP)
+		return doubt_about_key(step->rule->replacement);
 	if (step->input_is_certain || !*target || step->rule->action == ACTION_KEEP_EQUAL ||
 	    step->rule->action == ACTION_DROP_EQUAL)
 		return RELABEL_KEEP;
 	if (strchr(target, '$'))
 		labels_done(step->certain);
 	labels_remove(step->certain, target);
-	return text_equal(target, LABEL_PROFILE) || text_equal(target, LABEL_TYPES) ? RELABEL_UNDECIDED
-	                                                                            : RELABEL_KEEP;
+	return doubt_about_key(target);
 }
 
 static int apply_rule(struct step *step)

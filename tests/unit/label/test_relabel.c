@@ -101,6 +101,12 @@ static void exclusions_wait_for_labels_that_may_change(void **state)
 	      RULES({ SOURCES("pod"), .regex = "x", .target_label = LABEL_PROFILE }));
 	check("comm=go", "comm", "undecided",
 	      RULES({ SOURCES("comm"), .target_label = "pod", .action = "keepequal" }));
+	check("comm=go", "comm", "undecided",
+	      RULES({ .regex = "opt_(profile)", .replacement = "__${1}__", .action = "labelmap" }));
+	check("comm=go", "comm", "undecided",
+	      RULES({ SOURCES("pod"), .regex = "no-(.*)", .target_label = "__${1}__",
+	              .replacement = "false" }));
+	check("comm=go", "comm", "comm=go", RULES({ .regex = "pod_(.+)", .action = "labelmap" }));
 }
 
 static void wrong_rules_name_their_key(void **state)
