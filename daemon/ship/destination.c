@@ -412,6 +412,7 @@ int destination_parse(const char *text, struct destination *ret, struct error *e
 	return 0;
 }
 
+/* Without the scheme, so that the backlog of a wrong one is sent once it is corrected. */
 char *destination_identity(const struct destination *destination)
 {
 	scoped(free) char *url = url_public(destination->url);
@@ -419,8 +420,8 @@ char *destination_identity(const struct destination *destination)
 	const char *name = destination->shares_address ? destination->name : "";
 	char *identity;
 
-	if (!url || asprintf(&identity, "%s=%s%s%s%s%s", destination->protocol->name, url, part ? " " : "",
-	                     part ?: "", *name ? " as " : "", name) < 0)
+	if (!url || asprintf(&identity, "%s=%s%s%s%s%s", destination->protocol->name, strstr(url, "//") + 2,
+	                     part ? " " : "", part ?: "", *name ? " as " : "", name) < 0)
 		return NULL;
 	return identity;
 }

@@ -12,6 +12,9 @@
 #define DEFAULT_TIMEOUT_NS (30 * SECOND_NS)
 #define MAX_WHOLE_BODY_BYTES (64 * KIB)
 
+/* Of headers and body together. libcurl keeps all headers, and some versions without a limit. */
+#define MAX_ANSWER_BYTES (256 * KIB)
+
 enum {
 	TLS_FILES = 3,
 	CURL_8 = 0x080000,
@@ -45,10 +48,19 @@ void http_client_free(struct http_client *client)
 	free(client);
 }
 
+/* Returns what a callback returns: anything but the size ends the transfer. */
+static size_t count_received(struct http_answer *answer, size_t size)
+{
+	answer->received_bytes += size;
+	return answer->received_bytes <= MAX_ANSWER_BYTES ? size : 0;
+}
+
 static size_t on_header(char *line, size_t size, size_t count, void *context)
 {
-	reply_add_header(&((struct http_answer *)context)->reply, line, size * count);
-	return size * count;
+	struct http_answer *answer = context;
+
+	reply_add_header(&answer->reply, line, size * count);
+	return count_received(answer, size * count);
 }
 
 static size_t on_body(char *bytes, size_t size, size_t count, void *context)
@@ -59,7 +71,7 @@ static size_t on_body(char *bytes, size_t size, size_t count, void *context)
 	if (answer->whole_body)
 		buffer_append(answer->whole_body, bytes,
 		              min(size * count, MAX_WHOLE_BODY_BYTES - answer->whole_body->size));
-	return size * count;
+	return count_received(answer, size * count);
 }
 
 static int on_progress(void *context, curl_off_t a, curl_off_t b, curl_off_t c, curl_off_t d)
@@ -197,6 +209,8 @@ static int describe(const struct http_client *client, CURLcode code, struct erro
 		return error_set(err, -ECANCELED, "the request was given up");
 	case CURLE_OPERATION_TIMEDOUT:
 		return error_set(err, -ETIMEDOUT, "%s", cause);
+	case CURLE_WRITE_ERROR:
+		return error_set(err, -EMSGSIZE, "the answer is too long for a collector's; check the URL");
 	case CURLE_COULDNT_CONNECT:
 		return error_set(err, -ECONNREFUSED, "%s", cause);
 	case CURLE_PEER_FAILED_VERIFICATION:
@@ -216,6 +230,7 @@ int http_perform(struct http_client *client, const struct http_request *request,
 
 	answer->reply = REPLY_INIT;
 	answer->retry_after_ns = 0;
+	answer->received_bytes = 0;
 	if (r < 0)
 		return r;
 	*client->failure = 0;

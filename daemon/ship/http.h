@@ -34,6 +34,7 @@ struct http_request {
 struct http_answer {
 	struct reply reply;
 	int64_t retry_after_ns;
+	size_t received_bytes;
 	struct buffer *whole_body; /* set it first, to get up to 64 KiB */
 };
 

@@ -170,6 +170,7 @@ def test_retention_beats_a_slow_collector(tmp_path, collector):
         for n in range(24):
             filler.commit(10 * n, service(str(n), stacks=noise(300)))
         collector.answer_with(200)
+        filler.configure(collector.destination + "|drain_rate=512M")  # a change ends the backoff
         counts = filler.wait_until_idle()
     assert counts["missed"] > 0 and counts["sent"] == len(collector.accepted) == 24 - counts["missed"]
 
@@ -188,6 +189,19 @@ def test_a_silent_collector_shows_and_holds_up_neither_the_others_nor_the_end(tm
             hanging, timed_out, good = filler.finish()["destinations"]
     assert (hanging["sent"], hanging["waiting"], good["healthy"]) == (0, 3, True)
     assert not timed_out["healthy"] and "timed out" in timed_out["problem"]
+
+
+@pytest.mark.parametrize("head", [b"", b"\r\n"], ids=["headers", "body"])
+def test_an_endless_answer_is_cut_off(tmp_path, head):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        destination = f"pyroscope=http://127.0.0.1:{server.getsockname()[1]}|timeout=1h"
+        with filling(tmp_path / "store", destination) as filler:
+            filler.commit(0, service("a"))
+            with server.accept()[0] as connection, pytest.raises(ConnectionError):
+                connection.sendall(b"HTTP/1.1 503 Busy\r\n" + head)
+                for _ in range(1000):
+                    connection.sendall(b"X-More: %s\r\n" % (b"x" * 50_000))
+            assert "503" in wait_until(lambda: filler.status()["problem"])
 
 
 def thread_count(filler):

@@ -61,6 +61,17 @@ def test_only_the_given_authority_and_the_right_host_are_trusted(tmp_path, autho
     assert len(good.attempts) == 1 and not misnamed.attempts
 
 
+def test_what_waited_for_a_wrong_scheme_arrives_once_that_is_corrected(tmp_path, authority):
+    with collecting(authority.server_context()) as collector:
+        with filling(tmp_path / "store", collector.destination.replace("https", "http")) as filler:
+            assert problem(filler)
+        with filling(
+            tmp_path / "store", f"{collector.destination}|ca_file={authority.certificate}"
+        ) as filler:
+            filler.wait_until_idle()
+    assert collector.services() == ["a"]
+
+
 def test_a_client_certificate_is_shown_and_read_again(tmp_path, authority):
     certificate, key = authority.issue("first")
     with collecting(authority.server_context(wants_client=True)) as collector:

@@ -240,7 +240,7 @@ static bool says_above_burst(const char *words)
 	return size && strtod(size + strlen(mark), &unit) >= 2 && text_after(unit, " MiB");
 }
 
-/* Servers give their limits, a wrong URL scheme and a wrong schema the status of a bad profile. */
+/* Servers give their limits and a wrong schema the status of a bad profile. */
 static enum outcome_kind refine(enum outcome_kind kind, const char *words)
 {
 	static const struct {
@@ -252,8 +252,6 @@ static enum outcome_kind refine(enum outcome_kind kind, const char *words)
 		{ "exceeds the size limit", OUTCOME_TOO_LARGE },
 		{ "exceeds the samples count limit", OUTCOME_TOO_LARGE },
 		{ "payload size exceeds", OUTCOME_TOO_LARGE },
-		{ "HTTP request to an HTTPS server", OUTCOME_RETRY },
-		{ "HTTP request was sent to HTTPS port", OUTCOME_RETRY },
 		{ "profiles-development-version", OUTCOME_RETRY },
 		{ "unsupported Content-Encoding", OUTCOME_RETRY },
 	};
@@ -293,6 +291,21 @@ static const char *false_success(const struct route *route, const struct reply *
 	return NULL;
 }
 
+static bool says_wants_tls(const struct reply *reply)
+{
+	static const char *const signs[] = {
+		"HTTP request to an HTTPS server",           /* Go */
+		"HTTP request was sent to HTTPS port",       /* nginx */
+		"plain HTTP to an SSL-enabled server port",  /* Apache */
+		"combination of host and port requires TLS", /* Tomcat */
+	};
+
+	for (size_t i = 0; i < COUNT_OF(signs); i++)
+		if (memmem(reply->body, reply->body_size, signs[i], strlen(signs[i])))
+			return true;
+	return false;
+}
+
 static void judge_http(const struct route *route, const struct reply *reply, struct outcome *outcome)
 {
 	scoped_value(buffer_done) struct buffer words = { 0 };
@@ -307,9 +320,18 @@ static void judge_http(const struct route *route, const struct reply *reply, str
 			outcome_describe(outcome, status, doubt);
 		return;
 	}
+	if (says_wants_tls(reply)) {
+		outcome->kind = OUTCOME_RETRY;
+		outcome_describe(outcome, status, "the port expects TLS; start the URL with https://");
+		return;
+	}
 	read_http_words(reply, &words, outcome);
 	outcome->kind = refine(http_kind(reply->status), buffer_text(&words));
 	outcome->unauthenticated = reply->status == 401;
+
+	/* No collector answers with a page. A proxy that does may object to every request, or to this one. */
+	if (outcome->kind == OUTCOME_REFUSED && is_web_page(reply))
+		outcome->kind = OUTCOME_SUSPECT;
 
 	/* Without a gRPC status it comes from a proxy, which knows nothing of the profile but its size. */
 	if (route->grpc && outcome->kind != OUTCOME_TOO_LARGE)

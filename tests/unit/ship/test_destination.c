@@ -67,7 +67,7 @@ static void test_a_list_has_each_name_and_identity_once(void **state)
 	assert_int_equal(add(&list, (const char *[]){ LOCAL, "name", "other", "username", "b", NULL }), 0);
 
 	scoped(free) char *identity = destination_identity(&list.items[2]);
-	assert_string_equal(identity, "pyroscope=http://localhost as other");
+	assert_string_equal(identity, "pyroscope=localhost as other");
 	assert_int_equal(add(&list, (const char *[]){ LOCAL, "tenant", "b", "name", "pyroscope", NULL }),
 	                 -EINVAL);
 }

@@ -65,17 +65,33 @@ static void test_a_success_from_the_wrong_server_is_none(void **state)
 	assert_int_equal(judge_grpc(&parca_protocol, 400, "").kind, OUTCOME_RETRY);
 }
 
+static struct outcome judge_page(const struct protocol *protocol, const char *page)
+{
+	return judge(route_of(protocol, TRANSPORT_HTTP), 400, "Content-Type: text/html\n", page,
+	             strlen(page));
+}
+
 static void test_a_wrong_scheme_loses_no_profile(void **state)
 {
-	static const char page[] = "<html><title>plain HTTP request was sent to HTTPS port</title>";
-	struct outcome proxy = judge(route_of(&pyroscope_protocol, TRANSPORT_HTTP), 400,
-	                             "Content-Type: text/html\n", page, strlen(page));
+	static const char *const answers[] = {
+		"Client sent an HTTP request to an HTTPS server.\n",
+		"<title>400 The plain HTTP request was sent to HTTPS port</title>",
+		"<title>400 Bad Request</title>You're speaking plain HTTP to an SSL-enabled server port.",
+		"Bad Request\r\nThis combination of host and port requires TLS.\r\n",
+	};
 
-	assert_int_equal(proxy.kind, OUTCOME_RETRY);
-	assert_string_equal(proxy.text, "HTTP 400: plain HTTP request was sent to HTTPS port");
-	assert_int_equal(
-		judge_http(&otlp_protocol, 400, "Client sent an HTTP request to an HTTPS server.\n").kind,
-		OUTCOME_RETRY);
+	for (const struct protocol *const *protocol = all_protocols; *protocol; protocol++) {
+		for (size_t i = 0; i < COUNT_OF(answers); i++) {
+			struct outcome outcome = judge_page(*protocol, answers[i]);
+
+			assert_int_equal(outcome.kind, OUTCOME_RETRY);
+			assert_non_null(strstr(outcome.text, "https://"));
+		}
+
+		struct outcome other = judge_page(*protocol, "<html><title>Header too long</title>");
+		assert_int_equal(other.kind, OUTCOME_SUSPECT);
+		assert_string_equal(other.text, "HTTP 400: Header too long");
+	}
 }
 
 static void test_grpc_statuses(void **state)
