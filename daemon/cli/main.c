@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
+#include "ship/protocol.h"
 #include "symbol/child/child.h"
 
 struct command {
@@ -50,7 +51,7 @@ int main(int argc, char **argv)
 		return EXIT_USAGE;
 	}
 	if (text_equal(argv[1], "--version") || text_equal(argv[1], "version")) {
-		printf("everprof %s\n", EVERPROF_VERSION);
+		printf("everprof %s\nOTLP profiles: %s\n", EVERPROF_VERSION, otlp_protocol.schema);
 		return EXIT_SUCCESS;
 	}
 	if (text_equal(argv[1], "help") && argc > 2)

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from support import made_profiles
+from support.everprof import everprof
 from support.foreign_pprof import message
 from support.receivers import (
     answer_as_cloud_profiler,
@@ -15,8 +17,10 @@ from support.receivers import (
 )
 from support.shipments import (
     AWKWARD_LABELS,
+    COLUMNS,
     PERIOD,
     SERIES_NAMES,
+    Shipment,
     columns_of,
     every_type,
     large,
@@ -61,6 +65,19 @@ def test_parca_gets_every_type(tmp_path, transport):
     profiles = [profile for request in receiver.taken for _, profile in read_parca(request)]
     snapshots = {name for profile in profiles if not profile.duration_ns for name, _ in profile.types}
     assert snapshots == {"inuse_objects", "inuse_space", "goroutine"}
+
+
+def test_parca_s_samples_times_the_period_are_the_time_when_frequencies_mix(tmp_path):
+    samples = [("main;slow", [1, 50_000_000], {}), ("main;fast", [49, 49_000_000], {})]
+    path = made_profiles.write(tmp_path / "mixed", samples, COLUMNS["cpu"], period=1_000_000)
+    with grpc_receiver() as receiver:
+        ship(tmp_path, {"kind": "parca", "url": receiver.url}, Shipment("cpu", {"service_name": "web"}, path))
+    ((_, profile),) = read_parca(receiver.taken[0])
+    assert (profile.total(), profile.total() * profile.period) == (50, 99_000_000)
+
+
+def test_the_version_names_the_schema_of_otlp():
+    assert "OTLP profiles: v1development 1 (opentelemetry-proto" in everprof("--version").stdout
 
 
 def test_parca_gets_valid_labels_and_a_series_for_each_sample_label(tmp_path):

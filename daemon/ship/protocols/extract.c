@@ -67,7 +67,7 @@ static void copy_header(struct profile_copier *copier, const struct extract *ext
 	for (unsigned i = 0; i < from->type_count; i++)
 		if (extract->columns >> i & 1)
 			to->types[to->type_count++] = copy_type(copier, from->types[i]);
-	to->period = max(from->period, INT64_C(1));
+	to->period = max(extract->period ?: from->period, INT64_C(1));
 	to->period_type = copy_type(copier, from->period_type.type ? from->period_type : from->types[0]);
 	to->main_mapping = profile_copy_mapping(copier, from->main_mapping);
 }

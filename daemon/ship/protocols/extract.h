@@ -16,6 +16,7 @@ const char *label_text(const struct profile *profile, const struct profile_label
 struct extract {
 	uint32_t columns;
 	int64_t time_ns, duration_ns;
+	int64_t period; /* 0 for the profile's */
 
 	/* With `one_label_set`, only the samples that have the set `label_set`. */
 	bool one_label_set;

@@ -130,6 +130,20 @@ static int put_series(struct request *request, const struct shipment *shipment, 
 	return 0;
 }
 
+/* The server shows samples times the period, and samples differ in weight where a frequency changed. */
+static int64_t mean_period(const struct profile *profile, uint32_t label_set)
+{
+	__int128 samples = 0, time_ns = 0;
+
+	for (uint32_t id = 1; id <= profile_sample_count(profile); id++) {
+		if (profile_sample(profile, id)->labels != label_set)
+			continue;
+		samples += profile_values(profile, id)[0];
+		time_ns += profile_values(profile, id)[1];
+	}
+	return samples > 0 ? (int64_t)(time_ns / samples) : 0;
+}
+
 /*
  * The server loses sample labels, so each set of them is a series. It tells sums from snapshots by
  * whether they have a duration, so a heap profile is one of each.
@@ -153,6 +167,8 @@ static int put_shipment(struct request *request, const struct shipment *shipment
 	sums.duration_ns = max(sums.duration_ns, INT64_C(1));
 	for (uint32_t set = 0; r == 0 && set <= profile_label_set_count(profile); set++) {
 		sums.label_set = snapshots.label_set = set;
+		if (text_equal(shipment->type, "cpu") && profile->type_count == 2)
+			sums.period = mean_period(profile, set);
 		r = put_series(request, shipment, &sums, err)
 		            ?: put_series(request, shipment, &snapshots, err);
 	}
