@@ -15,7 +15,7 @@ from support.configured import ServiceManager, configured, spinning
 from support.everprof import EVERPROF, TESTS, run, wait_until
 from support.store import stored_profiles
 
-FAST = "--interval", "200ms", "-F", 199
+FAST = "--interval", "100ms", "-F", 199
 
 
 @pytest.fixture

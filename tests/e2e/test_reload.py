@@ -13,7 +13,7 @@ from support.configured import configured, replace_file, spinning
 from support.everprof import wait_until
 from support.store import listed, stored_profiles
 
-FAST = "interval: 200ms\nfrequency: 199\n"
+FAST = "interval: 100ms\nfrequency: 199\n"
 INTERVALS = "everprof_intervals_total"
 
 
@@ -48,7 +48,7 @@ def test_sighup_changes_labels_rules_rate_and_destinations_and_loses_no_sample(t
         with agent.reloading():
             replace_file(
                 path,
-                f"interval: 400ms\nfrequency: 500\nlabel: {{stage: two, owner: file}}\n"
+                f"interval: 200ms\nfrequency: 500\nlabel: {{stage: two, owner: file}}\n"
                 f"push: {collector.destination}\n"
                 "relabel_configs: [{source_labels: [stage], target_label: copy, replacement: $1!}]",
             )
@@ -56,7 +56,7 @@ def test_sighup_changes_labels_rules_rate_and_destinations_and_loses_no_sample(t
         agent.wait_for_labels(stage="two", owner="flag", copy="two!")
         wait_until(lambda: any(push.labels["stage"] == "two" for push in collector.accepted))
         wait_until(lambda: stored_profiles(agent.store)[-1][1].period == 2_000_000)
-        assert agent.metrics()["everprof_interval_seconds"] == 0.4
+        assert agent.metrics()["everprof_interval_seconds"] == 0.2
 
         with agent.reloading():
             replace_file(path, FAST)
@@ -91,7 +91,7 @@ def test_a_wrong_or_missing_file_leaves_the_old_configuration_in_force(tmp_path,
         with agent.reloading("failure"):
             replace_file(path, "label: {stage: two}\nintervall: 1s")
         assert agent.health() == (200, "degraded: the last reload failed")
-        agent.wait_for(INTERVALS, agent.metrics()[INTERVALS] + 10)
+        agent.wait_for(INTERVALS, agent.metrics()[INTERVALS] + 15)  # the file is read once a second
         assert agent.log().count(f"{path}:2: unknown key 'intervall'; did you mean 'interval'?") == 1
 
         with agent.reloading("failure"):

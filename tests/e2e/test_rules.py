@@ -38,7 +38,7 @@ class Shell:
 def ruled(tmp_path, build):
     @contextlib.contextmanager
     def start(config, *options):
-        (tmp_path / "c.yaml").write_text("interval: 200ms\n" + config)
+        (tmp_path / "c.yaml").write_text("interval: 100ms\n" + config)
         with (
             running("sh", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as shell,
             configured(tmp_path, shell.pid, "--config", tmp_path / "c.yaml", *options) as agent,
@@ -66,30 +66,30 @@ def totals(agent, service):
 
 @samplers
 def test_an_excluded_process_is_not_taken_until_a_reload_lets_it_in(ruled, tmp_path, sampler):
-    with ruled("frequency: 997\n" + DROP_SECRET, "--sampler", sampler) as (agent, shell):
-        shell.burn(secret=1500)
+    with ruled("frequency: 1999\n" + DROP_SECRET, "--sampler", sampler) as (agent, shell):
+        shell.burn(secret=750)
         metrics = settled_metrics(agent)
         assert 0 < metrics[BY_RULE] <= metrics[TAKEN] < 750
         assert totals(agent, "secret") == (0, 0)
 
         with agent.reloading():
-            replace_file(tmp_path / "c.yaml", "interval: 200ms\nfrequency: 997")
+            replace_file(tmp_path / "c.yaml", "interval: 100ms\nfrequency: 1999")
             agent.hang_up()
-        shell.burn(secret=300)
-    assert totals(agent, "secret")[1] == pytest.approx(300, rel=0.2)
+        shell.burn(secret=150)
+    assert totals(agent, "secret")[1] == pytest.approx(150, rel=0.2)
 
 
 @samplers
 def test_services_have_their_own_frequencies_and_true_totals(ruled, sampler):
     rule = "{{source_labels: [service_name], regex: {}, target_label: __frequency__, replacement: {}}}".format
-    config = f"frequency: 199\nrelabel_configs: [{rule('fast', 997)}, {rule('slow', 49)}]"
+    config = f"frequency: 397\nrelabel_configs: [{rule('fast', 1999)}, {rule('slow', 97)}]"
     with ruled(config, "--sampler", sampler) as (agent, shell):
-        shell.burn(fast=1500, usual=1500, slow=1500)
+        shell.burn(fast=750, usual=750, slow=750)
 
     counts = {}
     for service in "fast", "usual", "slow":
         counts[service], milliseconds = totals(agent, service)
-        assert milliseconds == pytest.approx(1500, rel=0.25)
+        assert milliseconds == pytest.approx(750, rel=0.25)
     assert counts["fast"] > 2.5 * counts["usual"] > 2.5 * 1.8 * counts["slow"]
 
 

@@ -43,7 +43,7 @@ exec "$@"
 
 
 def agent_beside_redis(directory, collector):
-    agent = [EVERPROF, "agent", "--store", "store", "--listen", "none", "-F", 499, "--interval", "1s"]
+    agent = [EVERPROF, "agent", "--store", "store", "--listen", "none", "-F", 997, "--interval", "500ms"]
     agent += ["--label", "team=cache", "--push", collector.destination]
     namespace = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
     return running(*namespace, "sh", "-c", BESIDE_REDIS, "sh", *agent, cwd=directory, env=NO_PROXY)
