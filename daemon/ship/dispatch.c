@@ -19,6 +19,9 @@
 /* A collector that finds even this too large is not helped by splitting. */
 #define LEAST_SPLIT_BYTES KIB
 
+/* No further request joins those that go side by side once their bodies are this large. */
+#define CONVOY_BYTES (256 * KIB)
+
 int dispatch_open(struct dispatch *dispatch, struct error *err)
 {
 	scoped(free) char *identity = destination_identity(dispatch->destination);
@@ -218,9 +221,16 @@ struct outing {
 	enum blame blame;
 };
 
-static void outing_done(struct outing *outing)
+/* Requests that go side by side. */
+struct convoy {
+	struct outing outings[HTTP_MAX_AT_ONCE];
+	size_t count, bytes;
+};
+
+static void convoy_done(struct convoy *convoy)
 {
-	parcel_done(&outing->parcel);
+	for (size_t i = 0; i < COUNT_OF(convoy->outings); i++)
+		parcel_done(&convoy->outings[i].parcel);
 }
 
 static int after_taken(struct dispatch *dispatch, const struct outing *outing, struct error *err)
@@ -302,33 +312,73 @@ static int after_attempt(struct dispatch *dispatch, const struct outing *outing,
 	return 0;
 }
 
-static int send_request(struct dispatch *dispatch, struct outing *outing, struct error *err)
+static int take_answer(struct dispatch *dispatch, struct outing *outing, struct error *err)
 {
 	const struct parcel *parcel = &outing->parcel;
 	const struct attempt *attempt = &outing->attempt;
-	int64_t started_ns = monotonic_ns();
 
-	if (started_ns - dispatch->saved_ns > SAVE_EVERY_NS)
-		dispatch_save(dispatch);
-	outing->attempt = link_send(&dispatch->link, &parcel->body);
-	if (attempt->cause == -ECANCELED)
-		return 0;
 	if (attempt->outcome.kind == OUTCOME_SUSPECT && parcel->shipments == 1)
 		outing->blame = agenda_server_error(&dispatch->agenda, parcel->points, monotonic_ns());
 	ledger_attempt(&dispatch->ledger, attempt, parcel->body.size, outing->blame != BLAME_UNCLEAR);
-	if (turn_lane(outing->turn) == LANE_BACKLOG)
-		pace_drained(&dispatch->agenda.pace, parcel->body.size,
-		             dispatch->destination->drain_bytes_per_second ?: DEFAULT_DRAIN_BYTES_PER_SECOND,
-		             attempt->overloaded, started_ns);
 	return after_attempt(dispatch, outing, err);
 }
 
-static int send_points(struct dispatch *dispatch, const struct turn *turn, const struct feed_entry *entry,
-                       struct span points, struct error *err)
+/* Failures count as one, and last: by the one that asks for the longest wait. The others stay unsent. */
+static int take_answers(struct dispatch *dispatch, struct convoy *convoy, struct error *err)
 {
-	scoped_value(outing_done) struct outing outing = { turn, entry };
-	bool goes_alone = turn->kind == TURN_SUSPECT || (dispatch->unbatched.first <= points.first &&
-	                                                 points.first < dispatch->unbatched.past);
+	struct outing *failed = NULL;
+	int r = 0;
+
+	for (struct outing *outing = convoy->outings; outing < convoy->outings + convoy->count; outing++) {
+		const struct outcome *outcome = &outing->attempt.outcome;
+
+		if (outing->attempt.cause == -ECANCELED)
+			continue;
+		if (outcome->kind != OUTCOME_RETRY && outcome->kind != OUTCOME_SUSPECT) {
+			r = take_answer(dispatch, outing, err) ?: r;
+			continue;
+		}
+		if (failed) {
+			dispatch->ledger.status.counts.requests++;
+			dispatch->ledger.status.counts.failed_requests++;
+		}
+		if (!failed || outcome->retry_after_ns > failed->attempt.outcome.retry_after_ns)
+			failed = outing;
+	}
+	return failed ? take_answer(dispatch, failed, err) ?: r : r;
+}
+
+static int send_convoy(struct dispatch *dispatch, struct convoy *convoy, enum lane lane, struct error *err)
+{
+	const struct buffer *bodies[HTTP_MAX_AT_ONCE] = { 0 };
+	struct attempt attempts[HTTP_MAX_AT_ONCE];
+	int64_t started_ns = monotonic_ns();
+	bool overloaded = false;
+
+	if (started_ns - dispatch->saved_ns > SAVE_EVERY_NS)
+		dispatch_save(dispatch);
+	for (size_t i = 0; i < convoy->count; i++)
+		bodies[i] = &convoy->outings[i].parcel.body;
+
+	int64_t sent_ns = monotonic_ns();
+	link_send_all(&dispatch->link, bodies, convoy->count, attempts);
+	pace_answered(&dispatch->agenda.pace, monotonic_ns() - sent_ns);
+	for (size_t i = 0; i < convoy->count; i++) {
+		convoy->outings[i].attempt = attempts[i];
+		overloaded |= attempts[i].overloaded;
+	}
+	if (lane == LANE_BACKLOG)
+		pace_drained(&dispatch->agenda.pace, convoy->bytes,
+		             dispatch->destination->drain_bytes_per_second ?: DEFAULT_DRAIN_BYTES_PER_SECOND,
+		             overloaded, started_ns);
+	return take_answers(dispatch, convoy, err);
+}
+
+static int make_parcel(struct dispatch *dispatch, struct outing *outing, struct span points,
+                       struct error *err)
+{
+	bool goes_alone = outing->turn->kind == TURN_SUSPECT || (dispatch->unbatched.first <= points.first &&
+	                                                         points.first < dispatch->unbatched.past);
 	bool knows_max_body = dispatch->max_body_bytes && monotonic_ns() < dispatch->forget_max_body_ns;
 	struct parcel_rules rules = {
 		.destination = dispatch->destination,
@@ -336,12 +386,33 @@ static int send_points(struct dispatch *dispatch, const struct turn *turn, const
 		.max_shipments = goes_alone ? 1 : dispatch->link.route.max_shipments,
 		.max_body_bytes = knows_max_body ? dispatch->max_body_bytes : SIZE_MAX,
 	};
-	int r = parcel_make(&outing.parcel, &rules, dispatch->feed, &dispatch->interval, points, err);
 
-	if (r < 0)
-		return r;
-	return outing.parcel.body.size ? send_request(dispatch, &outing, err)
-	                               : settle(dispatch, outing.parcel.points, outing.parcel.fate, err);
+	return parcel_make(&outing->parcel, &rules, dispatch->feed, &dispatch->interval, points, err);
+}
+
+static int send_points(struct dispatch *dispatch, const struct turn *turn, const struct feed_entry *entry,
+                       struct span points, struct error *err)
+{
+	scoped_value(convoy_done) struct convoy convoy = { 0 };
+	size_t most =
+		turn->kind != TURN_SUSPECT && pace_is_slow(&dispatch->agenda.pace) ? HTTP_MAX_AT_ONCE : 1;
+
+	while (convoy.count < most && convoy.bytes < CONVOY_BYTES && !span_is_empty(points)) {
+		struct outing *outing = &convoy.outings[convoy.count];
+		const struct parcel *parcel = &outing->parcel;
+
+		parcel_done(&outing->parcel);
+		*outing = (struct outing){ turn, entry };
+
+		int r = make_parcel(dispatch, outing, points, err);
+		if (r < 0 ||
+		    (!parcel->body.size && (r = settle(dispatch, parcel->points, parcel->fate, err)) < 0))
+			return r;
+		points.first = parcel->points.past;
+		convoy.bytes += parcel->body.size;
+		convoy.count += parcel->body.size > 0;
+	}
+	return convoy.count ? send_convoy(dispatch, &convoy, turn_lane(turn), err) : 0;
 }
 
 static int take_turn(struct dispatch *dispatch, const struct turn *turn, struct error *err)

@@ -1,4 +1,4 @@
-/* Takes one destination through one store, a request at a time. Belongs to one thread. */
+/* Takes one destination through one store, a step at a time. Belongs to one thread. */
 #pragma once
 
 #include "ship/agenda.h"

@@ -18,6 +18,7 @@
 enum {
 	TLS_FILES = 3,
 	CURL_8 = 0x080000,
+	WATCH_PERIOD_MS = 1000,
 };
 
 DEFINE_SCOPED(struct curl_slist *, curl_slist_free_all)
@@ -26,8 +27,14 @@ struct http_client {
 	const struct destination *destination;
 	enum http_peer peer;
 	struct http_watch watch;
-	CURL *curl;
+	CURLM *pool; /* holds the connections */
 	struct file_stamp stamps[TLS_FILES];
+};
+
+struct transfer {
+	CURL *curl;
+	struct curl_slist *headers;
+	CURLcode code;
 	char failure[CURL_ERROR_SIZE];
 };
 
@@ -44,7 +51,7 @@ struct http_client *http_client_new(const struct destination *destination, enum 
 void http_client_free(struct http_client *client)
 {
 	if (client)
-		curl_easy_cleanup(client->curl);
+		curl_multi_cleanup(client->pool);
 	free(client);
 }
 
@@ -86,10 +93,9 @@ static bool is_collector(const struct http_client *client)
 	return client->peer == HTTP_COLLECTOR || client->peer == HTTP_GRPC_COLLECTOR;
 }
 
-static void set_tls(const struct http_client *client)
+static void set_tls(const struct http_client *client, CURL *curl)
 {
 	const struct destination *destination = client->destination;
-	CURL *curl = client->curl;
 
 	/* The system's folder of CAs counts beside the file, unless it is taken away. */
 	if (destination->ca_file) {
@@ -105,21 +111,19 @@ static void set_tls(const struct http_client *client)
 	}
 }
 
-static void set_proxy(const struct http_client *client)
+static void set_proxy(const struct http_client *client, CURL *curl)
 {
 	const char *proxy = client->peer == HTTP_PLATFORM ? "none" : client->destination->proxy_url;
 
-	curl_easy_setopt(client->curl, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+	curl_easy_setopt(curl, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
 	if (!proxy)
 		return;
-	curl_easy_setopt(client->curl, CURLOPT_PROXY, text_equal(proxy, "none") ? "" : proxy);
-	curl_easy_setopt(client->curl, CURLOPT_NOPROXY, "");
+	curl_easy_setopt(curl, CURLOPT_PROXY, text_equal(proxy, "none") ? "" : proxy);
+	curl_easy_setopt(curl, CURLOPT_NOPROXY, "");
 }
 
-static void set_version(const struct http_client *client)
+static void set_version(const struct http_client *client, CURL *curl)
 {
-	CURL *curl = client->curl;
-
 	if (client->peer != HTTP_GRPC_COLLECTOR) {
 		curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
 		return;
@@ -134,14 +138,12 @@ static void set_version(const struct http_client *client)
 }
 
 /* Redirects are not followed: they could name any host. */
-static void set_options(struct http_client *client)
+static void set_options(struct http_client *client, CURL *curl)
 {
 	const struct destination *destination = client->destination;
-	CURL *curl = client->curl;
 
 	curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
 	curl_easy_setopt(curl, CURLOPT_USERAGENT, "everprof");
-	curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, client->failure);
 	curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
 	curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L); /* do not wait for a name lookup that hangs */
 	curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
@@ -155,12 +157,12 @@ static void set_options(struct http_client *client)
 	curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
 	curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
 	curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &client->watch);
-	set_tls(client);
-	set_proxy(client);
-	set_version(client);
+	set_tls(client, curl);
+	set_proxy(client, curl);
+	set_version(client, curl);
 }
 
-/* A handle keeps connections, TLS sessions and CAs, so new TLS files take a new one. */
+/* A pool keeps connections and CAs, so new TLS files take a new one. */
 static int prepare(struct http_client *client, struct error *err)
 {
 	static const char *const keys[TLS_FILES] = { "ca_file", "cert_file", "key_file" };
@@ -176,14 +178,15 @@ static int prepare(struct http_client *client, struct error *err)
 		if (fd < 0)
 			return error_code(err, fd, "reading the %s %s", keys[i], paths[i]);
 		if (!file_stamp_equal(client->stamps[i], file_stamp_of(fd)))
-			curl_easy_cleanup(take(client->curl));
+			curl_multi_cleanup(take(client->pool));
 		client->stamps[i] = file_stamp_of(fd);
 	}
-	if (client->curl)
+	if (client->pool)
 		return 0;
-	if (!(client->curl = curl_easy_init()))
+	if (!(client->pool = curl_multi_init()))
 		return error_no_memory(err);
-	set_options(client);
+	curl_multi_setopt(client->pool, CURLMOPT_PIPELINING, (long)CURLPIPE_NOTHING);
+	curl_multi_setopt(client->pool, CURLMOPT_MAXCONNECTS, (long)HTTP_MAX_AT_ONCE);
 	return 0;
 }
 
@@ -198,11 +201,11 @@ static struct curl_slist *list_headers(const char *const *headers)
 	return take(list);
 }
 
-static int describe(const struct http_client *client, CURLcode code, struct error *err)
+static int describe(const char *failure, CURLcode code, struct error *err)
 {
 	/* A complaint about a proxy from the environment can quote its password. */
-	bool is_safe = *client->failure && !strchr(client->failure, '@');
-	const char *cause = is_safe ? client->failure : curl_easy_strerror(code);
+	bool is_safe = *failure && !strchr(failure, '@');
+	const char *cause = is_safe ? failure : curl_easy_strerror(code);
 
 	switch (code) {
 	case CURLE_ABORTED_BY_CALLBACK:
@@ -220,37 +223,88 @@ static int describe(const struct http_client *client, CURLcode code, struct erro
 	}
 }
 
-int http_perform(struct http_client *client, const struct http_request *request, struct http_answer *answer,
-                 struct error *err)
+static int begin(struct http_client *client, struct transfer *transfer, struct http_exchange *exchange)
 {
-	scoped(curl_slist_free_all) struct curl_slist *headers = list_headers(request->headers);
-	int r = headers ? prepare(client, err) : error_no_memory(err);
-	curl_off_t retry_seconds = 0;
-	CURL *curl = client->curl;
+	const struct http_request *request = &exchange->request;
+	CURL *curl = transfer->curl = curl_easy_init();
 
-	answer->reply = REPLY_INIT;
-	answer->retry_after_ns = 0;
-	answer->received_bytes = 0;
-	if (r < 0)
-		return r;
-	*client->failure = 0;
+	transfer->code = CURLE_FAILED_INIT;
+	if (!curl || !(transfer->headers = list_headers(request->headers)))
+		return error_no_memory(&exchange->err);
+	set_options(client, curl);
+	curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, transfer->failure);
 	curl_easy_setopt(curl, CURLOPT_URL, request->url);
-	curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
-	curl_easy_setopt(curl, CURLOPT_HEADERDATA, answer);
-	curl_easy_setopt(curl, CURLOPT_WRITEDATA, answer);
-	curl_easy_setopt(curl, CURLOPT_HTTPGET, 1L);
+	curl_easy_setopt(curl, CURLOPT_HTTPHEADER, transfer->headers);
+	curl_easy_setopt(curl, CURLOPT_HEADERDATA, &exchange->answer);
+	curl_easy_setopt(curl, CURLOPT_WRITEDATA, &exchange->answer);
 	if (request->body) {
 		curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body->size);
 		curl_easy_setopt(curl, CURLOPT_POSTFIELDS, buffer_text(request->body));
 	}
+	return curl_multi_add_handle(client->pool, curl) ? error_no_memory(&exchange->err) : 0;
+}
 
-	CURLcode code = curl_easy_perform(curl);
-	curl_easy_setopt(curl, CURLOPT_HTTPHEADER, NULL);
-	curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &answer->reply.status);
+static void run_transfers(CURLM *pool, struct transfer *transfers, size_t count)
+{
+	int left;
+
+	while (curl_multi_perform(pool, &left) == CURLM_OK && left &&
+	       curl_multi_poll(pool, NULL, 0, WATCH_PERIOD_MS, NULL) == CURLM_OK)
+		;
+	for (const CURLMsg *message; (message = curl_multi_info_read(pool, &left));)
+		for (size_t i = 0; i < count; i++)
+			if (transfers[i].curl == message->easy_handle)
+				transfers[i].code = message->data.result;
+}
+
+static int conclude(const struct transfer *transfer, struct http_answer *answer, struct error *err)
+{
+	curl_off_t retry_seconds = 0;
+
+	curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &answer->reply.status);
 	if (answer->reply.status < 200)
 		answer->reply.status = 0;
-	curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &retry_seconds);
+	curl_easy_getinfo(transfer->curl, CURLINFO_RETRY_AFTER, &retry_seconds);
 	answer->retry_after_ns =
 		min(max(retry_seconds, (curl_off_t)0), (curl_off_t)(DAY_NS / SECOND_NS)) * SECOND_NS;
-	return code == CURLE_OK ? 0 : describe(client, code, err);
+	return transfer->code == CURLE_OK ? 0 : describe(transfer->failure, transfer->code, err);
+}
+
+void http_perform_all(struct http_client *client, struct http_exchange *exchanges, size_t count)
+{
+	struct transfer transfers[HTTP_MAX_AT_ONCE] = { 0 };
+	struct error err = { 0 };
+	int r = prepare(client, &err);
+
+	for (size_t i = 0; i < count; i++) {
+		struct http_exchange *exchange = &exchanges[i];
+
+		exchange->answer =
+			(struct http_answer){ REPLY_INIT, .whole_body = exchange->answer.whole_body };
+		exchange->err = err;
+		exchange->result = r ?: begin(client, &transfers[i], exchange);
+	}
+	if (r < 0)
+		return;
+	run_transfers(client->pool, transfers, count);
+	for (size_t i = 0; i < count; i++) {
+		struct http_exchange *exchange = &exchanges[i];
+
+		if (exchange->result == 0) {
+			exchange->result = conclude(&transfers[i], &exchange->answer, &exchange->err);
+			curl_multi_remove_handle(client->pool, transfers[i].curl);
+		}
+		curl_easy_cleanup(transfers[i].curl);
+		curl_slist_free_all(transfers[i].headers);
+	}
+}
+
+int http_perform(struct http_client *client, const struct http_request *request, struct http_answer *answer,
+                 struct error *err)
+{
+	struct http_exchange exchange = { *request, *answer };
+
+	http_perform_all(client, &exchange, 1);
+	*answer = exchange.answer;
+	return exchange.result < 0 ? error_set(err, exchange.result, "%s", exchange.err.message) : 0;
 }

@@ -16,7 +16,11 @@ enum http_peer {
 	HTTP_PLATFORM,      /* the same, and never through a proxy */
 };
 
-/* Keeps its connection open between requests, until one of the TLS files changes. */
+enum {
+	HTTP_MAX_AT_ONCE = 8
+};
+
+/* Keeps its connections open between requests, until one of the TLS files changes. */
 struct http_client;
 
 /* The destination is borrowed. Returns NULL when out of memory. */
@@ -44,3 +48,14 @@ struct http_answer {
  */
 int http_perform(struct http_client *client, const struct http_request *request, struct http_answer *answer,
                  struct error *err);
+
+/* One of several requests, with what http_perform() would give for it. */
+struct http_exchange {
+	struct http_request request;
+	struct http_answer answer;
+	int result;
+	struct error err;
+};
+
+/* Makes up to HTTP_MAX_AT_ONCE requests side by side, and returns when all have ended. */
+void http_perform_all(struct http_client *client, struct http_exchange *exchanges, size_t count);

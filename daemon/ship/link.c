@@ -42,7 +42,8 @@ void link_close(struct link *link)
 	*link = (struct link){ 0 };
 }
 
-static int post(struct link *link, const struct buffer *body, struct http_answer *answer, struct error *err)
+/* Fails if no request could be made. */
+static int post(struct link *link, struct http_exchange *exchanges, size_t count, struct error *err)
 {
 	const struct destination *destination = link->destination;
 	scoped_value(buffer_done) struct buffer tenant = { 0 };
@@ -66,15 +67,16 @@ static int post(struct link *link, const struct buffer *body, struct http_answer
 		*next++ = buffer_text(&tenant);
 	if (link->credentials.header.size)
 		*next = buffer_text(&link->credentials.header);
-	return http_perform(link->http, &(struct http_request){ link->url, headers, body }, answer, err);
+	for (size_t i = 0; i < count; i++)
+		exchanges[i].request.headers = headers;
+	http_perform_all(link->http, exchanges, count);
+	return 0;
 }
 
-struct attempt link_send(struct link *link, const struct buffer *body)
+static struct attempt judge(struct link *link, const struct http_exchange *exchange)
 {
-	struct http_answer answer = { .reply = REPLY_INIT };
-	const struct reply *reply = &answer.reply;
-	struct error err;
-	int r = post(link, body, &answer, &err);
+	const struct reply *reply = &exchange->answer.reply;
+	int r = exchange->result;
 
 	/* A status counts even if the rest of the answer is cut off: the collector has decided. */
 	struct attempt attempt = {
@@ -87,13 +89,39 @@ struct attempt link_send(struct link *link, const struct buffer *body)
 
 	if (r < 0 && (link->route.grpc ? reply->grpc_status < 0 : !reply->status)) {
 		*outcome = (struct outcome){ OUTCOME_RETRY };
-		snprintf(outcome->text, sizeof(outcome->text), "%s", err.message);
+		snprintf(outcome->text, sizeof(outcome->text), "%s", exchange->err.message);
 		attempt.cause = r;
 	}
-	outcome->retry_after_ns = max(outcome->retry_after_ns, answer.retry_after_ns);
+	outcome->retry_after_ns = max(outcome->retry_after_ns, exchange->answer.retry_after_ns);
 	credentials_redact(&link->credentials, link->destination, outcome->text);
 	text_make_printable(outcome->text);
 	if (outcome->unauthenticated)
 		oauth_done(&link->credentials.oauth);
+	return attempt;
+}
+
+void link_send_all(struct link *link, const struct buffer *const *bodies, size_t count, struct attempt *ret)
+{
+	struct http_exchange exchanges[HTTP_MAX_AT_ONCE];
+	struct error err;
+
+	for (size_t i = 0; i < count; i++)
+		exchanges[i] = (struct http_exchange){ { link->url, .body = bodies[i] }, { REPLY_INIT } };
+
+	int r = post(link, exchanges, count, &err);
+	for (size_t i = 0; i < count; i++) {
+		if (r < 0) {
+			exchanges[i].result = r;
+			exchanges[i].err = err;
+		}
+		ret[i] = judge(link, &exchanges[i]);
+	}
+}
+
+struct attempt link_send(struct link *link, const struct buffer *body)
+{
+	struct attempt attempt;
+
+	link_send_all(link, &body, 1, &attempt);
 	return attempt;
 }

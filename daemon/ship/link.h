@@ -28,3 +28,6 @@ struct attempt {
 
 /* Whatever keeps the request from an answer is OUTCOME_RETRY; its cause is -ECANCELED if the watch did. */
 struct attempt link_send(struct link *link, const struct buffer *body);
+
+/* The same for up to HTTP_MAX_AT_ONCE bodies, side by side. */
+void link_send_all(struct link *link, const struct buffer *const *bodies, size_t count, struct attempt *ret);

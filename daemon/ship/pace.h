@@ -19,6 +19,7 @@ struct pace {
 		unsigned failures;
 		int64_t until_ns;
 	} backoffs[2];
+	unsigned slow_answers; /* of late, less the quick ones */
 };
 
 /* A failure of the backlog does not hold up new profiles, unless the collector says so. */
@@ -33,3 +34,7 @@ void pace_forgive(struct pace *pace);
 /* For each request of the backlog, whatever came of it. Overload halves the rate, which then recovers. */
 void pace_drained(struct pace *pace, size_t bytes, uint64_t bytes_per_second, bool overloaded,
                   int64_t started_ns);
+
+/* A collector that works but is slow to answer is sent requests side by side, until one fails. */
+void pace_answered(struct pace *pace, int64_t took_ns);
+bool pace_is_slow(const struct pace *pace);

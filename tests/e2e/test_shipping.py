@@ -4,6 +4,7 @@ import itertools
 import os
 import socket
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -202,6 +203,26 @@ def test_an_endless_answer_is_cut_off(tmp_path, head):
                 for _ in range(1000):
                     connection.sendall(b"X-More: %s\r\n" % (b"x" * 50_000))
             assert "503" in wait_until(lambda: filler.status()["problem"])
+
+
+def test_a_slow_collector_gets_requests_side_by_side_and_each_profile_once(tmp_path, collector):
+    names, under_way, crowds = [str(n) for n in range(24)], set(), []
+    faults = {"6": 503, "7": 503, "9": 400}
+
+    def answer_slowly(push):
+        name = push.labels["service_name"]
+        under_way.add(name)
+        time.sleep(0.11)  # the slowness itself
+        crowds.append(len(under_way))
+        under_way.remove(name)
+        return faults.pop(name, 200), {}
+
+    collector.answer = answer_slowly
+    with filling(tmp_path / "store", collector.destination) as filler:
+        filler.commit(0, *map(service, names))
+        counts = filler.wait_until_idle()
+    assert sorted([*collector.services(), "9"], key=int) == names and 1 < max(crowds) <= 8
+    assert (counts["sent"], counts["refused"], counts["failed"]) == (23, 1, 3)
 
 
 def thread_count(filler):

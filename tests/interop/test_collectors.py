@@ -1,6 +1,8 @@
 """Sends profiles to real collectors, reads them back, and expects the same totals, stacks and labels."""
 
 import signal
+import subprocess
+import time
 import uuid
 
 import pytest
@@ -212,6 +214,66 @@ def test_what_the_agent_stores_comes_back(tmp_path, build, backend, service):
     assert_holds(
         backend, "process_cpu", {"service_name": service, "comm": "three_stages"}, stored, 10**9 // HERTZ
     )
+
+
+def test_every_interval_comes_back_after_an_outage_with_two_kills(tmp_path, build, service):
+    """The server is really down: it is started only when 30 intervals wait."""
+    server, store = Pyroscope(tmp_path), tmp_path / "store"
+    serving = server.serving()
+
+    def intervals():
+        return everprof("list", "--store", store, status=None).stdout.count(service)
+
+    def stored():
+        return summed(
+            [series for _, profile in stored_profiles(store) for series in series_of(profile, {})], {}
+        )
+
+    def has_all_arrived():
+        return server.columns("process_cpu", {"service_name": service}) == stored()
+
+    with running("nice", build("three_stages.c"), 10**9) as program:
+        options = (
+            "--store",
+            store,
+            "--listen",
+            "none",
+            "--interval",
+            "300ms",
+            "-F",
+            HERTZ,
+            "--pid",
+            program.pid,
+        )
+        options += "--label", f"service_name={service}", "--push", f"pyroscope={server.url}"
+        for least in 15, 30:
+            with running(EVERPROF, "agent", *options, env=NO_PROXY):
+                wait_until(lambda least=least: intervals() >= least, timeout=120, pause=0.3)
+        with serving, running(EVERPROF, "agent", *options, env=NO_PROXY, stderr=subprocess.PIPE) as agent:
+            wait_until(lambda: server.columns("process_cpu", {"service_name": service}), timeout=120)
+            program.send_signal(signal.SIGSTOP)
+            wait_until(has_all_arrived, timeout=120, pause=1)
+            agent.terminate()
+            log = agent.communicate(timeout=60)[1].decode()
+            assert f"pyroscope: {intervals()} profiles sent\n" in log
+            assert_holds(server, "process_cpu", {"service_name": service}, stored())
+    print(f"{intervals()} profiles, {sum(stored()['samples'].values())} samples")
+
+
+@pytest.mark.parametrize("transport", TRANSPORTS)
+def test_many_services_come_back_from_requests_that_go_side_by_side(tmp_path, pyroscope, service, transport):
+    shipments = [
+        made(tmp_path, "cpu", {"service_name": service, "part": str(n)}, {f"main;f{n}": n + 1})
+        for n in range(100)
+    ]
+    started = time.monotonic()
+    assert ship(tmp_path, pyroscope.destination(transport), *shipments)[0] == {"sent": 100}
+    print(f"100 profiles in {time.monotonic() - started:.1f} s")
+    expected = {name: {} for name in columns_of(shipments[0])}
+    for shipment in shipments:
+        for name, stacks in columns_of(shipment).items():
+            expected[name] |= stacks
+    assert_holds(pyroscope, "process_cpu", {"service_name": service}, expected)
 
 
 def test_what_the_agent_stores_reaches_the_collector(tmp_path, build, otlp, service):
