@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 
 #include "base/arith.h"
 #include "base/clock.h"
@@ -163,6 +164,8 @@ static void *run(void *argument)
 {
 	struct thread_watch *watch = argument;
 
+	if (watch->pace.is_punctual)
+		(void)setpriority(PRIO_PROCESS, gettid(), PRIO_MIN);
 	for (int64_t used_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID), cost_ns = 0;;) {
 		struct sightings part = { .pass_ns = monotonic_ns() };
 

@@ -23,6 +23,7 @@ DEFINE_SCOPED(struct sightings *, sightings_free)
 struct thread_watch_pace {
 	int64_t least_period_ns, most_period_ns;
 	unsigned cpu_part; /* between those, the passes take one part in this many of a CPU */
+	bool is_punctual;  /* on a busy machine too, by a high priority if we may have one */
 };
 
 struct thread_watch;

@@ -14,7 +14,7 @@
 #define LATE_STACK_NS (5 * SECOND_NS)
 
 static const struct thread_watch_pace continuous_pace = { SECOND_NS, 5 * SECOND_NS, 400 };
-static const struct thread_watch_pace recording_pace = { 5 * MILLISECOND_NS, SECOND_NS, 10 };
+static const struct thread_watch_pace recording_pace = { 5 * MILLISECOND_NS, SECOND_NS, 10, .is_punctual = true };
 
 /* A sample's details. The timer's samples have zeros. */
 enum {
