@@ -20,20 +20,39 @@ static void remove_at(struct labels *labels, size_t at)
 	memmove(&labels->items[at], &labels->items[at + 1], (labels->count - at) * sizeof(struct label));
 }
 
+/* Where the key is, or would be. */
+static size_t place_of(const struct labels *labels, const char *key)
+{
+	size_t low = 0, high = labels->count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (strcmp(labels->items[middle].key, key) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static bool is_at(const struct labels *labels, size_t at, const char *key)
+{
+	return at < labels->count && text_equal(labels->items[at].key, key);
+}
+
 int labels_set(struct labels *labels, const char *key, const char *value)
 {
 	scoped(free) char *own_key = strdup(key);
 	scoped(free) char *own_value = strdup(value ?: "");
-	size_t at = 0;
 
 	if (!own_key || !own_value || array_reserve(labels, labels->count + 1) < 0)
 		return -ENOMEM;
 	text_make_utf8(own_key);
 	text_make_utf8(own_value);
 
-	while (at < labels->count && strcmp(labels->items[at].key, own_key) < 0)
-		at++;
-	if (at < labels->count && text_equal(labels->items[at].key, own_key))
+	size_t at = place_of(labels, own_key);
+	if (is_at(labels, at, own_key))
 		remove_at(labels, at);
 	if (!*own_value)
 		return 0;
@@ -44,11 +63,10 @@ int labels_set(struct labels *labels, const char *key, const char *value)
 
 void labels_remove(struct labels *labels, const char *key)
 {
-	for (size_t at = 0; at < labels->count; at++)
-		if (text_equal(labels->items[at].key, key)) {
-			remove_at(labels, at);
-			return;
-		}
+	size_t at = place_of(labels, key);
+
+	if (is_at(labels, at, key))
+		remove_at(labels, at);
 }
 
 int labels_set_all(struct labels *labels, const struct labels *more)
@@ -61,10 +79,9 @@ int labels_set_all(struct labels *labels, const struct labels *more)
 
 const char *labels_get(const struct labels *labels, const char *key)
 {
-	array_each(label, labels)
-		if (text_equal(label->key, key))
-			return label->value;
-	return NULL;
+	size_t at = place_of(labels, key);
+
+	return is_at(labels, at, key) ? labels->items[at].value : NULL;
 }
 
 void labels_encode(const struct labels *labels, struct buffer *out)

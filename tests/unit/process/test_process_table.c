@@ -27,7 +27,14 @@ static struct process *sample_of(struct process_table *table, uint32_t pid, uint
                                  uint64_t exec_count)
 {
 	struct sample sample = {
-		1, 1, pid, pid, start_time_ns, exec_count, { CODE, CODE + 1, 1 }, .has_user_stack = true
+		.time_ns = 1,
+		.weight = 1,
+		.pid = pid,
+		.tid = pid,
+		.start_time_ns = start_time_ns,
+		.exec_count = exec_count,
+		.fingerprint = { CODE, CODE + 1, 1 },
+		.has_user_stack = true,
 	};
 
 	return process_table_identify(table, &sample);
