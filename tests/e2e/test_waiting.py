@@ -3,13 +3,17 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from support import pprof
-from support.everprof import everprof, fails, running
+from support.configured import configured, labels_of, replace_file
+from support.everprof import everprof, fails, running, wait_until
+from support.store import listed, stored_profiles
 
 SECOND = 10**9
+IDLE = "cond_wait", "sem_wait", "join"
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +25,7 @@ def program(build):
 def divided(program, tmp_path_factory):
     """One recording of a migrating thread that divides its time, with what it measured itself."""
     folder = tmp_path_factory.mktemp("divided")
-    result = everprof("record", "--type", "wall,offcpu,cpu", "--", program, "shares", 2, "migrate", cwd=folder)
+    result = everprof("record", "--type", "wall,offcpu,cpu,mutex", "--", program, "shares", 2, "migrate", cwd=folder)
     return folder, json.loads(result.stdout), result.stderr
 
 
@@ -31,8 +35,8 @@ def time_of(profile, *names, **labels):
     )
 
 
-def record(folder, *arguments):
-    result = everprof("record", *arguments, cwd=folder)
+def record(folder, *arguments, status=0):
+    result = everprof("record", *arguments, status=status, cwd=folder)
     return pprof.read(folder / "profile.pb.gz"), result
 
 
@@ -64,6 +68,30 @@ def test_offcpu_is_wall_without_the_running(divided):
 
     assert off_cpu.types[1] == ("off_cpu", "nanoseconds")
     assert time_of(off_cpu) == time_of(wall) - time_of(wall, state="running")
+
+
+def test_mutex_has_the_waits_for_the_lock_and_no_idle_ones(divided):
+    folder, truth, _ = divided
+    mutex = pprof.read(folder / "profile.mutex.pb.gz")
+
+    assert mutex.types == [("contentions", "count"), ("delay", "nanoseconds")]
+    assert time_of(mutex, "wait_for_lock") == pytest.approx(truth["wait_for_lock"], rel=0.03)
+    assert mutex.total(lambda sample: "wait_for_lock" in sample.names) == pytest.approx(truth["rounds"], abs=2)
+    assert not any(part in name for sample in mutex.samples for name in sample.names for part in IDLE)
+
+
+def test_frequent_contention_is_sampled_without_bias(program, tmp_path):
+    mutex, result = record(tmp_path, "--type", "mutex", "--", program, "contend", 1500)
+
+    contentions = mutex.total(lambda sample: "contend" in sample.names)
+    assert contentions == pytest.approx(json.loads(result.stdout)["contentions"], rel=0.2)
+
+
+def test_a_deadlock_shows_while_it_lasts(program, tmp_path):
+    mutex, _ = record(tmp_path, "--type", "mutex", "-d", "600ms", "--", "timeout", 1, program, "deadlock", status=124)
+
+    assert mutex.total(lambda sample: "wait_for_lock" in sample.names) == 1
+    assert 0.1 * SECOND < time_of(mutex, "wait_for_lock") <= mutex.duration_ns
 
 
 def test_each_type_has_its_file_and_its_summary(divided):
@@ -139,3 +167,37 @@ def test_top_shows_one_type(program):
     with running(program, "idle", 2, stdout=subprocess.PIPE) as target:
         target.stdout.readline()
         assert "futex" in everprof("top", "--type", "wall", "-p", target.pid, "-d", "300ms").stdout
+
+
+def test_the_agent_switches_them_on_and_off_for_chosen_services(program, tmp_path):
+    config, usual = tmp_path / "c.yaml", "interval: 300ms\nfrequency: 199\n"
+    rule = "relabel_configs: [{source_labels: [service_name], regex: chosen, target_label: __types__, replacement: 'wall,mutex'}]"
+    jobs = f"read; OTEL_SERVICE_NAME=chosen {program} shares 100 & OTEL_SERVICE_NAME=other {program} shares 100"
+    config.write_text(usual)
+
+    def stored():
+        return {(labels_of(entry)["service_name"], entry["profileType"]) for entry in listed(agent.store)}
+
+    def reload(text):
+        with agent.reloading():
+            replace_file(config, text)
+            agent.hang_up()
+
+    def watches():
+        names = (path.read_text() for path in Path(f"/proc/{agent.process.pid}/task").glob("*/comm"))
+        return "everprof-wall\n" in names
+
+    with (
+        running("bash", "-c", jobs, stdin=subprocess.PIPE) as shell,
+        configured(tmp_path, shell.pid, "--config", config) as agent,
+    ):
+        shell.stdin.close()
+        reload(usual + rule)
+        wait_until(lambda: {("chosen", "WALL"), ("chosen", "CONTENTION"), ("other", "CPU")} <= stored())
+        assert watches()
+        reload(usual)
+        wait_until(lambda: not watches())
+
+    assert {kind for service, kind in stored() if service != "chosen"} == {"CPU"}
+    walls = [profile for entry, profile in stored_profiles(agent.store) if entry["profileType"] == "WALL"]
+    assert any(time_of(profile, "stay_idle", state="sleeping") for profile in walls)

@@ -1,10 +1,13 @@
 /*
- * Threads that wait in known ways.
- *   shares SECONDS [migrate]  a thread computes 20%, sleeps 50% and waits on a lock 30%; prints what it
- * measured idle THREADS              they wait for good, on a condition variable switches ROUNDS two threads
- * on one CPU hand a byte back and forth; prints the nanoseconds of CPU brief THREADS             one after
- * another, each sleeps a millisecond; prints their time disk SECONDS              waits uninterruptibly, for
- * the child of a vfork deadlock                  waits for a lock that it holds itself
+ * Threads that wait in known ways. Most modes print what they measured themselves.
+ *
+ * - shares SECONDS [migrate]: a thread computes 20%, sleeps 50% and waits on a lock 30%.
+ * - idle THREADS: they wait for good, on a condition variable.
+ * - switches ROUNDS: two threads on one CPU hand a byte back and forth.
+ * - brief THREADS: one after another, each sleeps a millisecond.
+ * - disk SECONDS: waits uninterruptibly, for the child of a vfork.
+ * - contend ROUNDS: four threads fight for a lock.
+ * - deadlock: waits for a lock that it holds itself.
  */
 #include <pthread.h>
 #include <sched.h>
@@ -13,6 +16,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -165,6 +169,40 @@ static void *live_briefly(void *total_ns)
 	return NULL;
 }
 
+NAMED static void *contend(void *sums)
+{
+	struct rusage before, after;
+	long waited_ns = 0, sleeps = 0;
+
+	for (long round = 0; round < amount; round++) {
+		getrusage(RUSAGE_THREAD, &before);
+		long asked_ns = now_ns();
+		pthread_mutex_lock(&lock);
+		long held_ns = now_ns();
+		getrusage(RUSAGE_THREAD, &after);
+		sleeps += after.ru_nvcsw - before.ru_nvcsw;
+		waited_ns += after.ru_nvcsw > before.ru_nvcsw ? held_ns - asked_ns : 0;
+		usleep(1);
+		pthread_mutex_unlock(&lock);
+		usleep(1);
+	}
+	__atomic_add_fetch((long *)sums, sleeps, __ATOMIC_RELAXED);
+	__atomic_add_fetch((long *)sums + 1, waited_ns, __ATOMIC_RELAXED);
+	return NULL;
+}
+
+static void contend_in_threads(void)
+{
+	pthread_t threads[4];
+	long sums[2] = { 0 };
+
+	for (int i = 0; i < 4; i++)
+		threads[i] = start(contend, sums);
+	for (int i = 0; i < 4; i++)
+		pthread_join(threads[i], NULL);
+	printf("{\"contentions\": %ld, \"delay\": %ld}\n", sums[0], sums[1]);
+}
+
 NAMED static void await_child(void)
 {
 	if (vfork() == 0) {
@@ -196,6 +234,8 @@ int main(int argc, char **argv)
 		for (long i = 0; i < amount; i++)
 			pthread_join(start(live_briefly, &total_ns), NULL);
 		printf("%ld\n", total_ns);
+	} else if (!strcmp(argv[1], "contend")) {
+		contend_in_threads();
 	} else if (!strcmp(argv[1], "disk")) {
 		await_child();
 	} else {

@@ -14,7 +14,8 @@
 #define LATE_STACK_NS (5 * SECOND_NS)
 
 static const struct thread_watch_pace continuous_pace = { SECOND_NS, 5 * SECOND_NS, 400 };
-static const struct thread_watch_pace recording_pace = { 5 * MILLISECOND_NS, SECOND_NS, 10, .is_punctual = true };
+static const struct thread_watch_pace recording_pace = { 5 * MILLISECOND_NS, SECOND_NS, 10,
+	                                                 .is_punctual = true };
 
 /* A sample's details. The timer's samples have zeros. */
 enum {
@@ -33,7 +34,8 @@ struct wall {
 	struct thread_watch *watch;
 	struct map threads;       /* by TID */
 	int64_t previous_pass_ns; /* the start of the last whole pass, or our own */
-	int64_t stop_ns;          /* 0 until we finish */
+	int64_t least_period_ns, mean_period_ns;
+	int64_t stop_ns; /* 0 until we finish */
 	size_t present,
 		exited; /* of the threads: those that a pass has seen and that live; those that have exited */
 	bool is_backlogged;
@@ -42,12 +44,14 @@ struct wall {
 static void pay_as(struct wall *wall, enum profile_type type, const struct time_share *share)
 {
 	struct collector *collector = wall->source.collector;
-	int64_t period_ns = SECOND_NS / wall->source.options->capture.frequency_hz;
+	int64_t period_ns = share->state == THREAD_RUNNING
+	                            ? (int64_t)capture_measure(wall->source.capture)->period
+	                            : wall->mean_period_ns;
 	int64_t samples = max((share->amount_ns + period_ns / 2) / period_ns, INT64_C(1));
 
 	if (!(wall->source.types & type))
 		return;
-	collector->open->periods[type_index(type)] = period_ns;
+	collector->open->periods[type_index(type)] = wall->least_period_ns;
 	collector_add(collector, collector->open, share->stack,
 	              &(struct reading){
 			      type, share->state, share->time_ns, { 1, { samples, share->amount_ns } } });
@@ -207,6 +211,7 @@ static void end_pass(struct wall *wall, const struct sightings *pass)
 	} else if (wall->present > pass->threads_present) {
 		thread_watch_call_roll(wall->watch);
 	}
+	wall->mean_period_ns += (pass->pass_ns - wall->previous_pass_ns - wall->mean_period_ns) / 8;
 	wall->previous_pass_ns = pass->pass_ns;
 	if (wall->exited)
 		map_remove_if(&wall->threads, close_if_over, wall);
@@ -311,6 +316,7 @@ static int start(struct type_source *source, struct error *err)
 	struct thread_watch_pace pace = options->continuous ? continuous_pace : recording_pace;
 
 	pace.least_period_ns = max(pace.least_period_ns, SECOND_NS / options->frequency_hz);
+	wall->least_period_ns = wall->mean_period_ns = pace.least_period_ns;
 	wall->previous_pass_ns = monotonic_ns();
 	int r = thread_watch_new(source->capture, pace, &wall->watch, err);
 	if (r < 0)

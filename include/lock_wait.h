@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * What bpf/locks.bpf.c says of a wait on a futex. Its beginning is a sample in the sampler's ring, whose
+ * weight is the number of waits that it stands for. Its end comes through a ring of its own.
+ */
+#pragma once
+
+#include <linux/types.h>
+
+/* The sample's details. */
+enum {
+	LOCK_WAIT_ID,
+	LOCK_WAIT_KERNEL_TID, /* the key of the wait while it is open */
+};
+
+struct lock_wait_settings {
+	__u64 source_types;
+	/* On each CPU, about this many waits a second are all taken: on one futex, and in all. */
+	__u32 waits_per_futex, waits_per_cpu;
+	__u64 wake_bytes; /* of the ring of ends */
+};
+
+struct lock_wait_open {
+	__u64 id, began_ns;
+};
+
+struct lock_wait_end {
+	__u64 id, duration_ns;
+};
