@@ -265,12 +265,17 @@ static void print_summaries(const struct session *session)
 {
 	for (size_t i = 0; i < session->types.count; i++) {
 		const struct profile *profile = recording_profile(session->recording, i);
+		enum profile_type type = session->types.items[i].type;
 
 		if (!profile_sample_count(profile))
 			continue;
 		fputc('\n', stderr);
+		if (type & (PROFILE_WALL | PROFILE_OFF_CPU | PROFILE_MUTEX)) {
+			(void)summary_print_waiting(stderr, type_describe(type)->name, profile, SUMMARY_ROWS);
+			continue;
+		}
 		if (session->types.count > 1)
-			fprintf(stderr, "%s:\n", type_describe(session->types.items[i].type)->name);
+			fprintf(stderr, "%s:\n", type_describe(type)->name);
 		(void)summary_print_top_functions(stderr, profile, SUMMARY_ROWS);
 	}
 	fputc('\n', stderr);

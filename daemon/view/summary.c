@@ -1,6 +1,7 @@
 #include "view/summary.h"
 
 #include "base/arith.h"
+#include "view/filter.h"
 #include "view/ranking.h"
 #include "view/text_table.h"
 
@@ -72,4 +73,43 @@ int summary_print_top_functions(FILE *out, const struct profile *profile, size_t
 		terminal_line(&terminal, STYLE_DIM, " %zu more functions: everprof report --limit 0",
 		              summary.ranking.count - summary.shown);
 	return r;
+}
+
+static void print_states(FILE *out, const struct profile *profile)
+{
+	static const char *const states[] = { "running", "runnable", "sleeping", "disk" };
+	struct measure measure = measure_of(profile, measure_default_type(profile));
+	struct tally total = measure_total(&measure, profile);
+	uint32_t key = profile_find_string(profile, "state");
+
+	for (size_t i = 0; i < COUNT_OF(states); i++) {
+		uint32_t state = profile_find_string(profile, states[i]);
+		struct tally part = { 0 };
+
+		for (uint32_t sample = 1; key && state && sample <= profile_sample_count(profile); sample++) {
+			const struct profile_label *label =
+				profile_find_label(profile, profile_sample(profile, sample)->labels, key);
+
+			if (label && label->text == state)
+				tally_add(&part, measure_sample(&measure, profile, sample));
+		}
+		if (part.value)
+			fprintf(out, " %.1f%% %s;", 100 * tally_share(part, total).fraction, states[i]);
+	}
+}
+
+int summary_print_waiting(FILE *out, const char *type, const struct profile *profile, size_t rows)
+{
+	static const char system_code[] = "^\\[kernel|^\\[vdso|(^|/)(libc|libpthread|ld-musl)[.-][^/]*$";
+	scoped_value(frame_filter_done) struct frame_filter filter = { 0 };
+	scoped(profile_free) struct profile *callers = NULL;
+	int r = pattern_compile(system_code, PATTERN_ANYWHERE, &filter.hide, NULL)
+	                ?: filter_frames(profile, &filter, &callers, NULL);
+
+	if (r < 0)
+		return r;
+	fprintf(out, "%s:", type);
+	print_states(out, profile);
+	fputs(" by the callers of the C library and the kernel\n", out);
+	return summary_print_top_functions(out, callers, rows);
 }

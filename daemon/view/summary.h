@@ -10,3 +10,9 @@
  * by total time, and says how many are left. An empty profile prints nothing. Returns 0 or -ENOMEM.
  */
 int summary_print_top_functions(FILE *out, const struct profile *profile, size_t rows);
+
+/*
+ * Likewise for a profile of waiting, where the leaves are all alike: the time in the kernel and the C library
+ * goes to their callers. The heading is the type's name, with the share of each thread state.
+ */
+int summary_print_waiting(FILE *out, const char *type, const struct profile *profile, size_t rows);

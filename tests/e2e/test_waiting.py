@@ -1,5 +1,6 @@
 """wall, offcpu and native mutex, and several types in one recording."""
 
+import contextlib
 import json
 import subprocess
 import sys
@@ -98,7 +99,8 @@ def test_each_type_has_its_file_and_its_summary(divided):
     folder, _, summary = divided
 
     assert pprof.read(folder / "profile.cpu.pb.gz").types[1] == ("cpu", "nanoseconds")
-    assert all(f"\n{name}:\n" in summary for name in ("wall", "offcpu", "cpu"))
+    assert all(f"\n{name}:" in summary for name in ("wall", "offcpu", "cpu", "mutex"))
+    assert "% sleeping" in summary and "wait_for_lock" in summary.partition("\nmutex:")[2]
     assert "wrote profile.offcpu.pb.gz (offcpu)" in summary and " 0 dropped" in summary
     assert "take_nap" in everprof("report", "--no-kernel", "--limit", 0, cwd=folder).stdout
 
@@ -184,8 +186,10 @@ def test_the_agent_switches_them_on_and_off_for_chosen_services(program, tmp_pat
             agent.hang_up()
 
     def watches():
-        names = (path.read_text() for path in Path(f"/proc/{agent.process.pid}/task").glob("*/comm"))
-        return "everprof-wall\n" in names
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            threads = Path(f"/proc/{agent.process.pid}/task").glob("*/comm")
+            return "everprof-wall\n" in (path.read_text() for path in threads)
+        return True  # a thread is ending; ask again
 
     with (
         running("bash", "-c", jobs, stdin=subprocess.PIPE) as shell,
@@ -193,7 +197,7 @@ def test_the_agent_switches_them_on_and_off_for_chosen_services(program, tmp_pat
     ):
         shell.stdin.close()
         reload(usual + rule)
-        wait_until(lambda: {("chosen", "WALL"), ("chosen", "CONTENTION"), ("other", "CPU")} <= stored())
+        wait_until(lambda: {("chosen", "WALL"), ("chosen", "MUTEX"), ("other", "CPU")} <= stored())
         assert watches()
         reload(usual)
         wait_until(lambda: not watches())
