@@ -75,6 +75,10 @@ int runtime_submit(struct runtime_instance *instance, struct job *job);
 /* Has the BPF sampler add the runtime's section to the process's samples. -ENOTSUP with the plain sampler. */
 int runtime_tell_sampler(struct runtime_instance *instance, const struct managed_program *program);
 
+/* The same for every program whose executable has this one's name, until it is told of on its own. */
+int runtime_tell_sampler_of_namesakes(struct runtime_instance *instance,
+                                      const struct managed_program *program);
+
 struct runtime_line {
 	const char *name, *file; /* neither is NULL */
 	uint32_t line, start_line;

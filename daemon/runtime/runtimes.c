@@ -270,6 +270,21 @@ int runtime_tell_sampler(struct runtime_instance *instance, const struct managed
 	                           program);
 }
 
+int runtime_tell_sampler_of_namesakes(struct runtime_instance *instance,
+                                      const struct managed_program *program)
+{
+	const char *executable = instance->process->program->exe;
+	__u64 padded[MANAGED_NAME_BYTES / 8] = { 0 };
+
+	if (!executable)
+		return -ENOENT;
+
+	const char *name = path_base_name(executable);
+	memcpy(padded, name, strnlen(name, MANAGED_NAME_BYTES - 1));
+	return capture_set_managed(instance->owner->options.capture, executable_name_key_of(padded, 0),
+	                           program);
+}
+
 void *runtime_name_frame(struct runtime_instance *instance, const struct runtime_frame *frame)
 {
 	return instance->owner->options.name_frame(instance->owner->options.context, frame);

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 import pytest
 
 from support import conda
-from support.node import Checks, is_javascript, named_share, record, whole_share
+from support.node import SPLIT, Checks, check_split, is_javascript, named_share, record, whole_share
 
 
 @pytest.fixture(scope="module", params=[20, 22, 24, 25, 26])
@@ -17,6 +17,16 @@ def node(request):
 
 class TestRelease(Checks):
     pass
+
+
+def test_maglev_has_lines_and_inlined_frames(node, tmp_path):
+    if {"nodejs-20", "nodejs-22"} & set(node.parts):
+        pytest.skip("this build has no Maglev")
+    profile = record(tmp_path, "--", node, "--no-turbofan", SPLIT, 1)
+
+    check_split(profile)
+    assert profile.share(lambda sample: "spin" in sample.names, lambda sample: "round" in sample.names) > 0.9
+    assert any(frame.inlined for sample in profile.samples for frame in sample.frames if is_javascript(frame))
 
 
 def npm_ls(node, folder, *flags):
@@ -52,12 +62,13 @@ def stacks_of_cpu_prof(path):
 
 
 def shares(stacks, depth):
+    stacks = [stack for stack in stacks if stack[0][0] != "node:internal/fs/promises"]
     counts = Counter(function for stack in stacks for function in set(stack[:depth]))
     return Counter({function: count / len(stacks) for function, count in counts.items()})
 
 
 def test_npm_ls_is_as_cpu_prof_sees_it(node, tmp_path):
-    """V8 samples by the wall clock, so a busy machine widens the gaps."""
+    """V8 samples by the wall clock, so stacks are left out where Node wakes a thread and may wait for a CPU."""
     profile = npm_ls(node, tmp_path, "--cpu-prof", f"--cpu-prof-dir={tmp_path}")
     theirs = list(stacks_of_cpu_prof(next(tmp_path.glob("*.cpuprofile"))))
     ours = [

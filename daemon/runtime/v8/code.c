@@ -2,6 +2,7 @@
 
 #include "base/arith.h"
 #include "object/machine.h"
+#include "runtime/v8/maglev.h"
 
 enum {
 	MAX_CODE_BYTES = 2 * MIB,
@@ -183,7 +184,28 @@ static void read_optimized_rows(struct v8_heap *heap, uint64_t table, const stru
 	buffer_done(&bytes);
 }
 
-static void read_optimized(struct v8_reader *reader, uint64_t object, struct v8_code *code)
+static void read_maglev_rows(struct v8_heap *heap, uint64_t object, const struct scripts_of_code *scripts,
+                             struct v8_code *code)
+{
+	scoped(array) struct v8_sites sites = { 0 };
+	struct v8_row last = { .inlining = V8_NOT_INLINED };
+	bool is_sound = true;
+
+	v8_maglev_sites(heap, object, code, &sites);
+	array_each(site, &sites) {
+		struct v8_row row = { site->offset, line_of(scripts, site->position),
+			              site->position.inlining };
+
+		if (row.offset > last.offset)
+			is_sound &= v8_rows_add(&code->rows, v8_maglev_row_between(code, last, row)) &&
+			            v8_rows_add(&code->rows, row);
+		last = row;
+	}
+	if (!is_sound || !v8_rows_add(&code->rows, (struct v8_row){ last.offset + 1, 0, V8_NOT_INLINED }))
+		array_done(&code->rows);
+}
+
+static void read_optimized(struct v8_reader *reader, uint64_t object, bool is_maglev, struct v8_code *code)
 {
 	struct v8_heap *heap = &reader->heap;
 	uint64_t data = v8_field(heap, object, heap->layout->code_data_at);
@@ -195,9 +217,11 @@ static void read_optimized(struct v8_reader *reader, uint64_t object, struct v8_
 		return;
 	}
 	code->kind = V8_CODE_OPTIMIZED;
-	if (read_inlinings(reader, data, code, &scripts))
-		read_optimized_rows(heap, v8_field(heap, object, heap->layout->code_positions_at), &scripts,
-		                    code);
+	if (!read_inlinings(reader, data, code, &scripts))
+		return;
+	read_optimized_rows(heap, v8_field(heap, object, heap->layout->code_positions_at), &scripts, code);
+	if (is_maglev && !code->rows.count)
+		read_maglev_rows(heap, object, &scripts, code);
 }
 
 struct v8_code *v8_code_new(struct v8_reader *reader, uint64_t address)
@@ -222,7 +246,7 @@ struct v8_code *v8_code_new(struct v8_reader *reader, uint64_t address)
 	else if (kind == layout->baseline_kind)
 		read_baseline(heap, object, code);
 	else if (kind == layout->baseline_kind + 1 || kind == layout->baseline_kind + 2)
-		read_optimized(reader, object, code);
+		read_optimized(reader, object, kind == layout->baseline_kind + 1, code);
 
 	v8_heap_forget(heap);
 	return v8_type(heap, object) == layout->code_type &&

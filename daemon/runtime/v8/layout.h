@@ -32,6 +32,8 @@ struct v8_layout {
 	int32_t wrapper_type, byte_array_type, trusted_byte_array_type;
 	int32_t regexp_frame_type, wasm_frame_type;
 
+	int32_t exit_position_mode; /* RelocInfo::DEOPT_SCRIPT_OFFSET, or 0 */
+	int32_t safepoint_count_at; /* in Maglev's table */
 	bool marks_breakable_positions;
 	size_t bytecode_count; /* 0 if their sizes are not known */
 	uint8_t bytecode_sizes[V8_OPERAND_SCALES][V8_MAX_BYTECODES];

@@ -7,6 +7,7 @@
 struct release {
 	int32_t major, minor;
 	int32_t regexp_kind, bytecode_positions_at, debug_info_script_at;
+	int32_t exit_position_mode, safepoint_count_at;
 	bool marks_breakable_positions;
 
 	/* Bytecodes::kBytecodeSizes, a digit of base 36 for each, where Node does not export it. */
@@ -14,15 +15,17 @@ struct release {
 };
 
 static const struct release releases[] = {
-	{ 11, 3, 3, 32, 24 }, /* Node 20 */
-	{ 12, 4, 3, 24 },     /* Node 22 */
-	{ 13,
-	  6,
-	  3,
-	  24,
-	  0,
-	  false, /* Node 24 */
-	  {
+	/* Node 20 */
+	{ .major = 11, .minor = 3, .regexp_kind = 3, .bytecode_positions_at = 32, .debug_info_script_at = 24 },
+	/* Node 22 */
+	{ .major = 12, .minor = 4, .regexp_kind = 3, .bytecode_positions_at = 24, .exit_position_mode = 15 },
+	/* Node 24 */
+	{ .major = 13, .minor = 6,
+	  .regexp_kind = 3,
+	  .bytecode_positions_at = 24,
+	  .exit_position_mode = 17,
+	  .safepoint_count_at = 4,
+ .bytecode_sizes = {
 		  "111112345562121111124442222322211123334242244424443443533444545333333333"
 		  "333333333333333222211222245545653455564455333333333122211541241434233331"
 		  "1142222222222422222222222244235211112112454412211111111111111111",
@@ -33,13 +36,14 @@ static const struct release releases[] = {
 		  "9999999999999995555115555dhhdhlh9dhhbfaahh999999999155511ba15a1a9a599991"
 		  "11d5555555555d555555555555dd59h511115115dhdd15511111111111111111",
 	  } },
-	{ 14,
-	  1,
-	  3,
-	  24,
-	  0,
-	  true,
-	  {
+	/* Node 25 */
+	{ .major = 14, .minor = 1,
+	  .regexp_kind = 3,
+	  .bytecode_positions_at = 24,
+	  .exit_position_mode = 17,
+	  .safepoint_count_at = 4,
+	  .marks_breakable_positions = true,
+ .bytecode_sizes = {
 		  "111112345562121111124442222322211123334242244424443443533444545233333333"
 		  "333343333333333332222112222455456534555644553333333331222115412414342333"
 		  "33111422222222224222222222222442352411112112454412211111111111111111",
@@ -50,13 +54,14 @@ static const struct release releases[] = {
 		  "9999a9999999999995555115555dhhdhlh9dhhbfaahh999999999155511ba15a1a9a5999"
 		  "99111d5555555555d555555555555dd59h5d11115115dhdd15511111111111111111",
 	  } },
-	{ 14,
-	  6,
-	  4,
-	  24,
-	  0,
-	  true, /* Node 26 */
-	  {
+	/* Node 26 */
+	{ .major = 14, .minor = 6,
+	  .regexp_kind = 4,
+	  .bytecode_positions_at = 24,
+	  .exit_position_mode = 17,
+	  .safepoint_count_at = 4,
+	  .marks_breakable_positions = true,
+ .bytecode_sizes = {
 		  "111112345562121111124442222322211123334242244424443443533444545333333333"
 		  "333343333333333332222112222455456534555644553444444331222115412414342333"
 		  "33111422222222224222222222222442352511112112454412211111111111111111",
@@ -88,6 +93,8 @@ bool v8_release_complete_layout(struct v8_layout *layout)
 		layout->regexp_kind = release->regexp_kind;
 		layout->bytecode_positions_at = release->bytecode_positions_at;
 		layout->debug_info_script_at = release->debug_info_script_at;
+		layout->exit_position_mode = release->exit_position_mode;
+		layout->safepoint_count_at = release->safepoint_count_at;
 		layout->marks_breakable_positions = release->marks_breakable_positions;
 		if (!layout->bytecode_count && release->bytecode_sizes[0])
 			copy_bytecode_sizes(release, layout);

@@ -32,14 +32,17 @@ static void tell_sampler(struct v8_instance *v8)
 {
 	const struct sample *sample = v8->base.sample;
 
-	if (sample->managed.address == MANAGED_V8 ||
-	    (v8->told_ns && sample->time_ns < v8->told_ns + TELL_AGAIN_NS))
+	if (v8->told_ns &&
+	    (sample->managed.address == MANAGED_V8 || sample->time_ns < v8->told_ns + TELL_AGAIN_NS))
 		return;
 
 	struct managed_program program = { MANAGED_V8 };
 	struct v8_settings settings = v8_layout_settings(&v8->layout);
 	memcpy(program.settings, &settings, sizeof(settings));
 	runtime_tell_sampler(&v8->base, &program);
+
+	/* Short runs then wake us in time. Another V8 has other types, so no function is found in it. */
+	runtime_tell_sampler_of_namesakes(&v8->base, &program);
 	v8->told_ns = monotonic_ns();
 }
 

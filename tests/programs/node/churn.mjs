@@ -4,7 +4,7 @@ import { createHash } from "node:crypto";
 import { runInThisContext } from "node:vm";
 
 const CHAIN_LENGTH = 4;
-const TEXT = "lorem ipsum dolor sit amet ".repeat(400);
+const TEXT = "lorem ipsum dolor sit amet ".repeat(200);
 
 function link(number, next) {
   const source = `(next) => function link${number}(n) {
@@ -44,8 +44,10 @@ async function sortWords() {
 
 for (let first = 0; process.cpuUsage().user < Number(process.argv[2]) * 1e6; first += CHAIN_LENGTH) {
   runChain(first);
-  match();
   hash();
-  await sortWords();
+  for (let i = 0; i < 8; i++) {
+    match();
+    await sortWords();
+  }
   if (first % (8 * CHAIN_LENGTH) === 0) globalThis.gc?.();
 }
