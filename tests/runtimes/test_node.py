@@ -68,7 +68,7 @@ def shares(stacks, depth):
 
 
 def test_npm_ls_is_as_cpu_prof_sees_it(node, tmp_path):
-    """V8 samples by the wall clock, so stacks are left out where Node wakes a thread and may wait for a CPU."""
+    """V8 samples by the wall clock. Stacks are left out where Node wakes a thread, and may lose its CPU."""
     profile = npm_ls(node, tmp_path, "--cpu-prof", f"--cpu-prof-dir={tmp_path}")
     theirs = list(stacks_of_cpu_prof(next(tmp_path.glob("*.cpuprofile"))))
     ours = [

@@ -59,7 +59,9 @@ def check_split(profile, file=SPLIT, with_lines=True):
     count = profile.total(is_spinning)
     assert count > 100
     assert profile.share(lambda sample: sample.whole, is_spinning) > 0.99
-    assert profile.share(lambda sample: sample.calls("main", "Builtins_ArrayMap", "round"), is_spinning) > 0.95
+    assert (
+        profile.share(lambda sample: sample.calls("main", "Builtins_ArrayMap", "round"), is_spinning) > 0.95
+    )
     for name, expected in SHARES.items():
         places = ("main", "main"), ("round", f"round {name}"), (name, name), ("spin", "spin")
         chain = [(function, LINES[mark] if with_lines else 0) for function, mark in places]
