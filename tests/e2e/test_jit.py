@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support import pprof
-from support.everprof import EVERPROF, everprof, running
+from support.everprof import EVERPROF, everprof, running, wait_until
 from support.jit import CONTAINER, attached
 
 UNNAMED = "[generated code]"
@@ -32,6 +32,11 @@ def record(tmp_path, *command, options=(), cwd=None):
     return pprof.read(tmp_path / "p.pb.gz"), log
 
 
+def has_looked_at_a_process(recorder_pid):
+    with contextlib.suppress(FileNotFoundError):
+        return any(fd.readlink().name == "mem" for fd in Path(f"/proc/{recorder_pid}/fd").iterdir())
+
+
 def record_contained(tmp_path, jit, script, before=""):
     # It lingers, as nothing is left of a container's files once it has ended.
     command = contained(jit, f"{script} wait", before)
@@ -40,6 +45,7 @@ def record_contained(tmp_path, jit, script, before=""):
         EVERPROF, "record", "-o", tmp_path / "p.pb.gz", "--", *command, cwd=jit.parent, **options
     ) as process:
         assert process.stdout.readline() == "1\n"
+        wait_until(lambda: has_looked_at_a_process(process.pid))
         log = process.communicate("\n", timeout=60)[1]
     return pprof.read(tmp_path / "p.pb.gz"), log
 
@@ -115,7 +121,7 @@ def test_without_times_replaced_code_is_never_misnamed(tmp_path, jit, start, aga
 
 
 def test_no_caller_is_lost_in_prologues_and_epilogues(tmp_path, jit):
-    profile, _ = record(tmp_path, jit, *"dump load 0 small spin 0 50".split())
+    profile, _ = record(tmp_path, jit, "dump", "load", 0, "small", "spin", 0, 50)
     inside = [sample for sample in profile.samples if "small" in sample.names]
     assert inside and all(sample.whole and sample.calls("enter", "small") for sample in inside)
 

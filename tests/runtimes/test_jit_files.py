@@ -45,8 +45,13 @@ def record(directory, *command, user=(), **variables):
     return profile, output
 
 
+def is_whole(sample):
+    """Julia's tasks and Erlang's processes have stacks of their own."""
+    return sample.whole or sample.names[-1] in ("start_task", "erts_beamasm:normal_exit/0")
+
+
 def assert_whole_and_named(profile):
-    assert profile.share(lambda sample: sample.whole) >= 0.99
+    assert profile.share(is_whole, among=lambda sample: sample.user) >= 0.99
     assert profile.share(lambda sample: "[generated code]" in sample.names) <= 0.01
 
 
@@ -152,10 +157,10 @@ ERLANG = "#!/usr/bin/env escript\n-module(s).\n-export([main/1]).\n-mode(compile
     ids=["ruby", "erlang"],
 )
 def test_runtimes_whose_switch_is_an_option(tmp_path, language, command, source, name):
-    prefix = environment("ruby", "erlang", name="jit-others")
+    prefix = environment("ruby", "erlang", name="ruby-erlang")
     (tmp_path / "program").write_text(source)
     profile, _ = record(tmp_path, *command, "program", PATH=f"{prefix}/bin:{os.environ['PATH']}")
     leaves = [sample for sample in profile.samples if sample.names[0] == name]
     assert profile.share(lambda sample: sample.names[0] == name) > 0.3
     assert {sample.frames[0].mapping.path for sample in leaves} == {f"[jit:{language}]"}
-    assert profile.share(lambda sample: sample.whole, lambda sample: sample.names[0] == name) > 0.95
+    assert profile.share(is_whole, lambda sample: sample.names[0] == name) > 0.95

@@ -188,6 +188,7 @@ static void take_news(struct jit *jit, struct jit_file *file)
 	struct jit_table *table = &jit->tables[file->kind];
 	bool was_full = table->is_full;
 
+	table->bytes_of_all = jit->instance.shared;
 	if (file->news.is_reset)
 		jit_table_retire_all(table, file->news.written);
 	array_each(change, &file->news.changes)
@@ -199,9 +200,9 @@ static void take_news(struct jit *jit, struct jit_file *file)
 		log_warning_once("%s of %s (%u) is not used, as %s; generated code will have no names",
 		                 file->path, process->comm, process->pid, problem_text(file->news.problem));
 	if (table->is_full && !was_full)
-		log_warning_once(
-			"%s of %s (%u) describes more code than fits in %d MiB; the rest will have no names",
-			file->path, process->comm, process->pid, JIT_MAX_TABLE_BYTES >> 20);
+		log_warning_once("%s of %s (%u) describes more code than there is room for; the rest will "
+		                 "have no names",
+		                 file->path, process->comm, process->pid);
 }
 
 static void answer(struct runtime_instance *instance, struct job *job)
@@ -361,6 +362,12 @@ static void done(struct runtime_instance *instance)
 	forget_files(jit_of(instance));
 }
 
+/* How much all tables hold. */
+static void *shared_new(struct capture *capture)
+{
+	return calloc(1, sizeof(size_t));
+}
+
 const struct runtime jit_runtime = {
 	.instance_bytes = sizeof(struct jit),
 	.begin = begin,
@@ -369,4 +376,6 @@ const struct runtime jit_runtime = {
 	.answer = answer,
 	.sweep = sweep,
 	.done = done,
+	.shared_new = shared_new,
+	.shared_free = free,
 };

@@ -34,6 +34,7 @@ static size_t cost_bytes(const struct jit_code *code)
 static void release(struct jit_table *table, struct jit_code *code)
 {
 	table->memory_bytes -= cost_bytes(code);
+	*table->bytes_of_all -= cost_bytes(code);
 	jit_code_unref(code);
 }
 
@@ -96,7 +97,10 @@ void jit_table_done(struct jit_table *table)
 
 static void place(struct jit_table *table, struct jit_placement wanted)
 {
-	if (table->memory_bytes + cost_bytes(wanted.code) > JIT_MAX_TABLE_BYTES) {
+	size_t bytes = cost_bytes(wanted.code);
+
+	if (table->memory_bytes + bytes > JIT_MAX_TABLE_BYTES ||
+	    *table->bytes_of_all + bytes > JIT_MAX_BYTES_OF_ALL_TABLES) {
 		table->is_full = true;
 		return;
 	}
@@ -109,7 +113,9 @@ static void place(struct jit_table *table, struct jit_placement wanted)
 		free(placement);
 		return;
 	}
-	table->memory_bytes += cost_bytes(jit_code_ref(wanted.code));
+	jit_code_ref(wanted.code);
+	table->memory_bytes += bytes;
+	*table->bytes_of_all += bytes;
 }
 
 /* Saying the same again need not cast doubt on the samples around that time. */

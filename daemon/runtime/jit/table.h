@@ -1,6 +1,6 @@
 /*
  * Which function was where, and when. Code that is overwritten in any part is gone as a whole, but is
- * remembered for the samples that were taken before. All zeros is an empty table.
+ * remembered for the samples that were taken before. Set `bytes_of_all` and leave the rest zero.
  */
 #pragma once
 
@@ -8,6 +8,7 @@
 
 enum {
 	JIT_MAX_TABLE_BYTES = 48 << 20,
+	JIT_MAX_BYTES_OF_ALL_TABLES = 192 << 20,
 	JIT_MAX_RETIRED = 16384,
 };
 
@@ -31,7 +32,8 @@ struct jit_table {
 	int64_t changed_ns;   /* nothing was retired after this */
 	int64_t forgotten_ns; /* the end of the latest retired code that is no longer kept */
 	size_t memory_bytes;
-	bool is_full; /* some code was left out */
+	size_t *bytes_of_all; /* shared with the other tables */
+	bool is_full;         /* some code was left out */
 };
 
 void jit_table_done(struct jit_table *table);

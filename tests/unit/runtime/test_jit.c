@@ -55,6 +55,8 @@ static void symbols_are_tidied(void **state)
 	assert_string_equal(escaped, "#f!==NOTE.");
 }
 
+static size_t bytes_of_all;
+
 static void apply_lines(struct jit_table *table, const char *text, int64_t earliest_ns, int64_t latest_ns)
 {
 	scoped_value(jit_changes_done) struct jit_changes changes = { 0 };
@@ -75,7 +77,7 @@ static const char *name_at(const struct jit_table *table, uint64_t address, int6
 
 static void code_that_was_replaced_between_two_readings_has_no_name_between_them(void **state)
 {
-	scoped_value(jit_table_done) struct jit_table table = { 0 };
+	scoped_value(jit_table_done) struct jit_table table = { .bytes_of_all = &bytes_of_all };
 
 	apply_lines(&table, "0x100 0x20 old\r\n200 10 same\n1 ffffffffffff all\nzz\n300 10 half", 0, 10);
 	apply_lines(&table, "110 20 brief\n110 20 new one\n200 10 same\n", 20, 30);
@@ -93,13 +95,14 @@ static void code_that_was_replaced_between_two_readings_has_no_name_between_them
 
 static void a_table_has_a_ceiling(void **state)
 {
-	scoped_value(jit_table_done) struct jit_table table = { 0 };
+	scoped_value(jit_table_done) struct jit_table table = { .bytes_of_all = &bytes_of_all };
 	char line[JIT_MAX_NAME_BYTES];
 
 	for (unsigned i = 1; !table.is_full; i++) {
 		snprintf(line, sizeof(line), "%x0 10 %02000u\n", i, i);
 		apply_lines(&table, line, 0, 10);
 	}
+	assert_int_equal(bytes_of_all, table.memory_bytes);
 	assert_in_range(table.memory_bytes, JIT_MAX_TABLE_BYTES / 2, JIT_MAX_TABLE_BYTES);
 	apply_lines(&table, memcpy(line, "00010", 5), 20, 30);
 	assert_string_equal(name_at(&table, 0x10, 35), "-");
@@ -168,7 +171,7 @@ static void damaged_dumps_do_no_harm(void **state)
 
 	for (int round = 0; round < 20000; round++) {
 		scoped_value(jit_changes_done) struct jit_changes changes = { 0 };
-		scoped_value(jit_table_done) struct jit_table table = { 0 };
+		scoped_value(jit_table_done) struct jit_table table = { .bytes_of_all = &bytes_of_all };
 
 		buffer_truncate(&dump, 0);
 		make_dump(&dump, 0x1000);
