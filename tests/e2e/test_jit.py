@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import subprocess
 from collections import Counter
 from pathlib import Path
@@ -139,6 +140,25 @@ def test_a_process_that_has_just_ended(tmp_path, jit, kind):
 def test_a_fork_keeps_the_code_of_its_parent(tmp_path, jit):
     script = "dump load 0 fifty fork dump load 1 thirty run 0 a 30 run 1 b 30 load 0 twenty run 0 c 30"
     assert set(callers(record(tmp_path, jit, *script.split())[0])) == set(TRUTH.items())
+
+
+# It exports spin(n), which counts down to zero.
+WASM = (
+    "0061736d0100000001050160017f0003020100070801047370696e00000a10010e000340200041016b22000d000b0b"
+    "000e046e616d6501070100047370696e"
+)
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="Node is not installed")
+def test_the_perf_map_of_node_names_webassembly(tmp_path):
+    script = f"""
+        const code = new WebAssembly.Module(Buffer.from("{WASM}", "hex"));
+        const {{spin}} = new WebAssembly.Instance(code).exports;
+        for (let i = 0; i < 50; i++) spin(1e7);"""
+    profile, _ = record(tmp_path, "node", "--perf-basic-prof", "-e", script)
+    Path(f"/tmp/perf-{profile.samples[0].labels['pid']}.map").unlink()
+    frames = [sample.frames[0] for sample in profile.samples if sample.names[0] == "spin" and sample.whole]
+    assert {frame.mapping.path for frame in frames} == {"[jit:wasm]"}
 
 
 LIE = "echo '20000000 40 lie' >"

@@ -54,7 +54,7 @@ static char *space_before_script(char *text)
 	return strstr(text, " file://") ?: strstr(text, " node:") ?: strstr(text, " /") ?: strrchr(text, ' ');
 }
 
-/* JS:*get size /app/main.js:12:7, with a mark for the tier */
+/* JS:*get size /app/main.js:12:7, with a mark for the tier; JS:work-3-turbofan is WebAssembly */
 static bool parse_v8(char *symbol, struct jit_name *ret)
 {
 	static const char *const kinds[] = { "JS:", "LazyCompile:", "Function:", "Script:", "Eval:", NULL };
@@ -65,6 +65,12 @@ static bool parse_v8(char *symbol, struct jit_name *ret)
 	if (!function) {
 		*ret = (struct jit_name){ symbol, "", 0, LANGUAGE_JAVASCRIPT };
 		return after_any(symbol, own_kinds);
+	}
+	if (text_ends_with(function, "-turbofan") || text_ends_with(function, "-liftoff")) {
+		cut_at(strrchr(function, '-'));
+		cut_number(function, '-');
+		*ret = (struct jit_name){ function, "", 0, LANGUAGE_WASM };
+		return true;
 	}
 	function += strspn(function, "~^+*'?");
 
