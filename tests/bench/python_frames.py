@@ -13,7 +13,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from support.configured import configured
+from support.configured import Agent, configured
 from support.everprof import running
 from support.python import UNREADABLE, frames_of, record
 
@@ -63,20 +63,26 @@ def against_py_spy(folder: Path, command: list[str]) -> None:
             print(f"{title:5} {our[name]:6.1%} {share:6.1%}  {name}")
 
 
-def cost(folder: Path, command: list[str]) -> None:
-    def reading() -> tuple[float, float, float]:
-        tasks = Path(f"/proc/{agent.process.pid}/task").glob("*/schedstat")
-        own_ns, metrics = sum(int(task.read_text().split()[0]) for task in tasks), agent.metrics()
-        in_bpf = metrics['everprof_cpu_seconds_total{part="bpf"}']
-        return metrics["everprof_samples_taken_total"], own_ns / 1e9, in_bpf
+def readings(agent: Agent) -> Counter[str]:
+    """Samples, and CPU seconds by thread."""
+    metrics = agent.metrics()
+    found = Counter(samples=metrics["everprof_samples_taken_total"])
+    found["bpf"] = metrics['everprof_cpu_seconds_total{part="bpf"}']
+    for task in Path(f"/proc/{agent.process.pid}/task").iterdir():
+        found[(task / "comm").read_text().strip()] += int((task / "schedstat").read_text().split()[0]) / 1e9
+    return found
 
+
+def cost(folder: Path, command: list[str]) -> None:
     with running(*command) as process, configured(folder, process.pid) as agent:
         time.sleep(15)
-        before = reading()
+        before = readings(agent)
         time.sleep(40)
-        samples, own, kernel = (now - then for now, then in zip(reading(), before, strict=True))
-    print(f"{samples:.0f} samples, each {own / samples * 1e6:.0f} µs in the daemon", end=" ")
-    print(f"and {kernel / samples * 1e6:.0f} µs in BPF")
+        used = readings(agent) - before
+    # The symbolizer reads the kernel's symbols once, whenever they are first needed. HTTP serves only us.
+    samples, bpf, symbolizer, _ = (used.pop(name, 0) for name in ("samples", "bpf", "symbolizer", "http"))
+    print(f"{samples:.0f} samples, each {used.total() / samples * 1e6:.0f} µs in the daemon", end=" ")
+    print(f"and {bpf / samples * 1e6:.0f} µs in BPF; {symbolizer * 1e3:.0f} ms in all for native symbols")
 
 
 if __name__ == "__main__":
