@@ -123,9 +123,10 @@ def test_every_interval_arrives_after_an_outage_with_two_kills(tmp_path, busy, c
             wait_for_more(collector.attempts, 1)
             wait_until(lambda least=intervals: len(listed(store)) >= least, pause=0.2)
 
+    backlog = {profile.time_ns for _, profile in stored_profiles(store)}
+    collector.answer_with(200)
     with agent_of(busy, store, collector) as agent:
-        collector.answer_with(200)
-        wait_until(lambda: len(collector.accepted) >= len(listed(store)), pause=0.2)
+        wait_until(lambda: backlog < {push.profile.time_ns for push in collector.accepted})
         agent.terminate()
         assert agent.wait(timeout=60) == 0
     arrived = sorted((push.profile.time_ns, push.profile.total()) for push in collector.accepted)
