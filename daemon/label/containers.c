@@ -22,7 +22,7 @@ struct containers {
 	struct pod_watch *watch; /* NULL without Kubernetes */
 	struct pod_table pods;
 	struct labels own_node, node; /* from the options, and from the API server */
-	bool is_unavailable;
+	bool is_unavailable, has_node;
 	int64_t next_sweep_ns;
 };
 
@@ -108,6 +108,7 @@ static void apply_news(struct containers *containers, struct pod_news *news, int
 	case POD_NEWS_NODE:
 		labels_done(&containers->node);
 		containers->node = news->node_labels;
+		containers->has_node = true;
 		news->node_labels = (struct labels){ 0 };
 		break;
 	case POD_NEWS_AVAILABLE:
@@ -142,6 +143,7 @@ struct pod_watch_status containers_watch_status(const struct containers *contain
 	return (struct pod_watch_status){
 		.is_on = containers->watch,
 		.fails = containers->is_unavailable,
+		.lacks_node = containers->watch && !containers->has_node,
 		.pods = containers->pods.by_uid.count - containers->pods.gone_count,
 	};
 }

@@ -25,8 +25,9 @@ enum container_state {
 
 struct pod_watch_status {
 	bool is_on;
-	bool fails;  /* the API server is down or refuses */
-	size_t pods; /* those of this node that have not ended */
+	bool fails;      /* the API server is down or refuses */
+	bool lacks_node; /* the node's labels have not come */
+	size_t pods;     /* those of this node that have not ended */
 };
 
 struct containers;

@@ -28,6 +28,9 @@ void relabel_rules_done(struct relabel_rules *rules);
 /* Whether a label of this name can make a difference to the result, were it removed afterwards. */
 bool relabel_rules_read(const struct relabel_rules *rules, const char *key);
 
+/* Sets each label that a rule names as a source or a target to "yes". Returns 0 or -ENOMEM. */
+int relabel_rules_list_keys(const struct relabel_rules *rules, struct labels *keys);
+
 enum relabel_outcome {
 	RELABEL_KEEP,
 	RELABEL_DROP,

@@ -146,3 +146,15 @@ bool relabel_rules_read(const struct relabel_rules *rules, const char *key)
 	}
 	return false;
 }
+
+int relabel_rules_list_keys(const struct relabel_rules *rules, struct labels *keys)
+{
+	array_each(rule, rules) {
+		if (*(*rule)->target && labels_set(keys, (*rule)->target, "yes") < 0)
+			return -ENOMEM;
+		array_each(source, &(*rule)->sources)
+			if (labels_set(keys, *source, "yes") < 0)
+				return -ENOMEM;
+	}
+	return 0;
+}

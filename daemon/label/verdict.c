@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/parse.h"
 #include "base/text.h"
+#include "label/meta_labels.h"
 #include "profile/type_set.h"
 
 #define LABEL_FREQUENCY "__frequency__"
@@ -17,6 +18,8 @@ static const char *const process_keys[] = {
 	"comm",
 	"exe",
 	"host",
+	"node",
+	"__meta_kubernetes_node_name",
 	"systemd_unit",
 	"container_id",
 	"__meta_process_pid",
@@ -50,8 +53,8 @@ static int gather_labels(struct labels *labels, const struct policy *policy, con
 	return policy->labels && labels_set_all(labels, policy->labels) < 0 ? -ENOMEM : state;
 }
 
-static int list_certain_keys(struct labels *certain, const struct policy *policy,
-                             const struct subject *subject)
+static int list_keys_certain_without_pod(struct labels *certain, const struct policy *policy,
+                                         const struct subject *subject)
 {
 	for (size_t i = 0; i < COUNT_OF(process_keys); i++)
 		if (labels_set(certain, process_keys[i], "yes") < 0)
@@ -59,6 +62,18 @@ static int list_certain_keys(struct labels *certain, const struct policy *policy
 	if (subject->names_its_service && labels_set(certain, "service_name", "yes") < 0)
 		return -ENOMEM;
 	return policy->labels ? labels_set_all(certain, policy->labels) : 0;
+}
+
+static int list_keys_certain_without_node(struct labels *certain, const struct policy *policy,
+                                          const struct labels *labels)
+{
+	if (relabel_rules_list_keys(policy->rules, certain) < 0)
+		return -ENOMEM;
+	labels_remove(certain, "zone");
+	for (size_t i = certain->count; i-- > 0;)
+		if (text_after(certain->items[i].key, META "node_label"))
+			labels_remove(certain, certain->items[i].key);
+	return labels_set_all(certain, labels);
 }
 
 /* Returns an enum relabel_outcome, or -ENOMEM. */
@@ -70,10 +85,13 @@ static int apply_rules(struct labels *labels, const struct policy *policy, const
 
 	if (!policy->rules || !policy->rules->count)
 		return RELABEL_KEEP;
-	if (!knows_pod && list_certain_keys(&certain, policy, subject) < 0)
+
+	bool knows_all = knows_pod && !containers_watch_status(policy->containers).lacks_node;
+	if (!knows_all && (knows_pod ? list_keys_certain_without_node(&certain, policy, labels)
+	                             : list_keys_certain_without_pod(&certain, policy, subject)) < 0)
 		return -ENOMEM;
 
-	int outcome = relabel_apply(policy->rules, labels, knows_pod ? NULL : &certain, &err);
+	int outcome = relabel_apply(policy->rules, labels, knows_all ? NULL : &certain, &err);
 	if (outcome >= 0 || outcome == -ENOMEM)
 		return outcome;
 	log_warning_once("relabel_configs: %s; until then, the processes that it fails on are excluded",

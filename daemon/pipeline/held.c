@@ -77,9 +77,8 @@ static bool settle(struct release *release, struct held_profile *profile)
 	if (r == 0 && may_wait(release, profile, verdict.standing))
 		return false;
 	if (r == 0 && verdict.standing == VERDICT_UNDECIDED) {
-		log_warning_once("dropping profiles of containers whose pods are unknown, as relabel_configs "
-		                 "may exclude them; "
-		                 "check the API server and the agent's role");
+		log_warning_once("dropping profiles whose pod or node is unknown, as relabel_configs "
+		                 "may exclude them; check the API server and the agent's role");
 		counts->dropped_undecided += profile->counts.kept;
 	} else if (r == 0 && !(verdict.types & PROFILE_CPU)) {
 		counts->dropped_by_rule += profile->counts.kept;

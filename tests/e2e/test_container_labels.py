@@ -8,7 +8,7 @@ import pytest
 
 from support import pprof
 from support.cgroups import own_cgroup
-from support.configured import configured
+from support.configured import configured, spinning
 from support.everprof import EVERPROF, everprof, run, running, wait_until
 from support.fake_api_server import fake_api_server
 from support.pods import NODE, cgroup_of, container_id, make_pod, owned_by, write_docker_files
@@ -194,6 +194,28 @@ def test_without_the_api_server(node, server, build, settings):
     contained = {(each["container_id"], each.get("pod")) for each in node.listed() if "container_id" in each}
     assert contained == (set() if settings else {(container_id("keys"), None)})
     assert node.log().count("pods is forbidden") == 1
+
+
+@pytest.mark.parametrize(
+    ("key", "zone", "is_kept"),
+    [
+        ("zone", "south-1a", True),
+        ("__meta_kubernetes_node_label_topology_kubernetes_io_zone", "north-1a", False),
+    ],
+)
+def test_an_exclusion_by_the_node_waits_for_the_node(server, tmp_path, key, zone, is_kept):
+    rules = [{"source_labels": [key], "regex": zone, "action": "drop"}]
+    (tmp_path / "settings.yaml").write_text(json.dumps({"relabel_configs": rules}))
+    server.fault = lambda path, query: (503, {})
+    options = *server.options, "--interval=100ms", "-F199", "--config", tmp_path / "settings.yaml"
+    with spinning() as busy, configured(tmp_path, busy.pid, *options) as agent:
+        agent.wait_for("everprof_samples_taken_total", 10)
+        agent.wait_for("everprof_intervals_total", agent.metrics()["everprof_intervals_total"] + 3)
+        assert agent.metrics()["everprof_samples_kept_total"] == 0
+        server.fault = lambda path, query: None
+        dropped = 'everprof_samples_dropped_total{reason="by_rule"}'
+        agent.wait_for("everprof_samples_kept_total" if is_kept else dropped, 10)
+        assert agent.metrics()[dropped if is_kept else "everprof_samples_kept_total"] == 0
 
 
 def test_health_and_metrics_follow_the_watch(server, tmp_path):
