@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <link.h>
 #include <linux/capability.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
@@ -14,10 +13,11 @@
 #include "capture/cgroup.h"
 #include "capture/host.h"
 #include "capture/sampler.h"
+#include "object/object.h"
+#include "symbol/debug_search.h"
 
 enum {
 	TRIAL_FREQUENCY_HZ = 997,
-	MAX_BUILD_ID_BYTES = 64,
 };
 
 DEFINE_SCOPED(DIR *, closedir)
@@ -182,38 +182,56 @@ static void check_confinement(struct finding *finding)
 		     "use a kernel built with CONFIG_SECCOMP_FILTER");
 }
 
-static void find_build_id(struct cursor notes, char *hex)
+/* The machine's own, since the tarball and the image run on a C library that no other process uses. */
+static struct object *read_c_library(int root_fd)
 {
-	while (notes.left) {
-		uint32_t name_size = cursor_u32(&notes), size = cursor_u32(&notes), type = cursor_u32(&notes);
+	static const char *const paths[] = {
+		"/lib/x86_64-linux-gnu/libc.so.6",
+		"/lib64/libc.so.6",
+		"/usr/lib/libc.so.6",
+		"/lib/ld-musl-x86_64.so.1",
+	};
+	struct object *library;
+	struct error ignored;
 
-		cursor_bytes(&notes, align_up(name_size, 4));
-		const void *content = cursor_bytes(&notes, align_up(size, 4));
-		if (content && type == NT_GNU_BUILD_ID && size <= MAX_BUILD_ID_BYTES)
-			text_from_bytes_hex(hex, content, size);
+	for (size_t i = 0; i < COUNT_OF(paths); i++) {
+		scoped(close) int fd = open_regular_in_root(root_fd, paths[i]);
+
+		if (fd >= 0 && object_new(fd, 0, &library, &ignored) == 0)
+			return library;
 	}
+	return NULL;
 }
 
-static int find_libc_build_id(struct dl_phdr_info *object, size_t size, void *hex)
+static bool has_debug_file(int root_fd, const char *build_id)
 {
-	if (!text_after(path_base_name(object->dlpi_name), "libc.so"))
-		return 0;
-	for (const ElfW(Phdr) *segment = object->dlpi_phdr; segment < object->dlpi_phdr + object->dlpi_phnum;
-	     segment++)
-		if (segment->p_type == PT_NOTE)
-			find_build_id(
-				cursor_over((void *)(object->dlpi_addr + segment->p_vaddr), segment->p_memsz),
-				hex);
-	return 1;
+	char path[PATH_MAX];
+
+	if (!*build_id)
+		return false;
+	snprintf(path, sizeof(path), SYSTEM_DEBUG_DIR "/.build-id/%.2s/%s.debug", build_id, build_id + 2);
+
+	scoped(close) int fd = open_regular_in_root(root_fd, path);
+	return fd >= 0;
+}
+
+/* In a container that has the host's PID namespace, the root of process 1 is the host's. */
+static int open_machines_root(void)
+{
+	int fd = open("/proc/1/root", O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	return fd >= 0 ? fd : open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
 static void check_debug_files(struct finding *finding)
 {
-	char hex[2 * MAX_BUILD_ID_BYTES + 1] = "", path[PATH_MAX];
+	scoped(close) int root_fd = open_machines_root();
+	scoped(object_free) struct object *library = read_c_library(root_fd);
 
-	dl_iterate_phdr(find_libc_build_id, hex);
-	snprintf(path, sizeof(path), "/usr/lib/debug/.build-id/%.2s/%s.debug", hex, hex + 2);
-	if (access(path, R_OK) == 0)
+	if (!library)
+		find(finding, VERDICT_LIMITED, "not checked, as the C library is in none of the usual places",
+		     "'record --quality' lists the debug files that are missing");
+	else if (has_debug_file(root_fd, object_build_id(library)))
 		find(finding, VERDICT_OK, "the C library's are installed", NULL);
 	else
 		find(finding, VERDICT_LIMITED, "the C library has none, so its inner functions have no names",

@@ -1,5 +1,6 @@
 """The tarball, for a user without root, in a root file system that has no C library and no loader."""
 
+import json
 import os
 import shlex
 import shutil
@@ -111,6 +112,20 @@ def test_the_agent_trusts_the_machines_authorities(machine, collector, bundle, v
         kill $workload; wait $agent""").stderr
     assert bool(collector.accepted) == trusted, log
     assert trusted or "certificate" in log
+
+
+def test_doctor_looks_for_debug_files_of_the_machines_c_library(machine, build):
+    def finding():
+        checks = json.loads(machine.run("everprof doctor --json", status=None).stdout)["checks"]
+        return next(check["detail"] for check in checks if check["name"] == "debug_files")
+
+    assert finding().startswith("not checked")
+    library = build("burn_library.c", "-shared", "-fPIC", "-Wl,--build-id=0x0123456789abcdef")
+    (machine.root / "lib64").mkdir()
+    shutil.copy(library, machine.root / "lib64/libc.so.6")
+    assert "has none" in finding()
+    machine.write("usr/lib/debug/.build-id/01/23456789abcdef.debug", "")
+    assert "are installed" in finding()
 
 
 def test_a_program_without_its_folder_says_so(machine):
