@@ -64,16 +64,39 @@ static int list_keys_certain_without_pod(struct labels *certain, const struct po
 	return policy->labels ? labels_set_all(certain, policy->labels) : 0;
 }
 
+static bool comes_from_node(const char *key)
+{
+	return text_equal(key, "zone") || text_after(key, META "node_label");
+}
+
+/* Returns whether the rules name a label that the node may yet give, or -ENOMEM. */
 static int list_keys_certain_without_node(struct labels *certain, const struct policy *policy,
                                           const struct labels *labels)
 {
-	if (relabel_rules_list_keys(policy->rules, certain) < 0)
+	bool misses_any = false;
+
+	if (!containers_watch_status(policy->containers).lacks_node)
+		return false;
+	if (relabel_rules_list_keys(policy->rules, certain) < 0 || labels_set_all(certain, labels) < 0)
 		return -ENOMEM;
-	labels_remove(certain, "zone");
-	for (size_t i = certain->count; i-- > 0;)
-		if (text_after(certain->items[i].key, META "node_label"))
-			labels_remove(certain, certain->items[i].key);
-	return labels_set_all(certain, labels);
+	for (size_t i = certain->count; i-- > 0;) {
+		const char *key = certain->items[i].key;
+
+		if (comes_from_node(key) && !labels_get(labels, key)) {
+			labels_remove(certain, key);
+			misses_any = true;
+		}
+	}
+	return misses_any;
+}
+
+/* Returns whether any label may yet change, or -ENOMEM. */
+static int list_certain_keys(struct labels *certain, const struct policy *policy,
+                             const struct subject *subject, const struct labels *labels, bool knows_pod)
+{
+	if (knows_pod)
+		return list_keys_certain_without_node(certain, policy, labels);
+	return list_keys_certain_without_pod(certain, policy, subject) < 0 ? -ENOMEM : true;
 }
 
 /* Returns an enum relabel_outcome, or -ENOMEM. */
@@ -86,12 +109,11 @@ static int apply_rules(struct labels *labels, const struct policy *policy, const
 	if (!policy->rules || !policy->rules->count)
 		return RELABEL_KEEP;
 
-	bool knows_all = knows_pod && !containers_watch_status(policy->containers).lacks_node;
-	if (!knows_all && (knows_pod ? list_keys_certain_without_node(&certain, policy, labels)
-	                             : list_keys_certain_without_pod(&certain, policy, subject)) < 0)
-		return -ENOMEM;
+	int has_doubt = list_certain_keys(&certain, policy, subject, labels, knows_pod);
+	if (has_doubt < 0)
+		return has_doubt;
 
-	int outcome = relabel_apply(policy->rules, labels, knows_all ? NULL : &certain, &err);
+	int outcome = relabel_apply(policy->rules, labels, has_doubt ? &certain : NULL, &err);
 	if (outcome >= 0 || outcome == -ENOMEM)
 		return outcome;
 	log_warning_once("relabel_configs: %s; until then, the processes that it fails on are excluded",

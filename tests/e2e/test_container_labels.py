@@ -218,6 +218,15 @@ def test_an_exclusion_by_the_node_waits_for_the_node(server, tmp_path, key, zone
         assert agent.metrics()[dropped if is_kept else "everprof_samples_kept_total"] == 0
 
 
+def test_rules_that_name_nothing_of_the_node_do_not_wait_for_it(server, tmp_path):
+    rules = [{"action": "labelmap", "regex": "__meta_kubernetes_pod_label_(.+)"}]
+    (tmp_path / "settings.yaml").write_text(json.dumps({"relabel_configs": rules}))
+    server.fault = lambda path, query: "nodes" in path and (403, {})
+    options = *server.options, "--interval=100ms", "-F199", "--config", tmp_path / "settings.yaml"
+    with spinning() as busy, configured(tmp_path, busy.pid, *options) as agent:
+        agent.wait_for("everprof_samples_kept_total")
+
+
 def test_health_and_metrics_follow_the_watch(server, tmp_path):
     server.announce(make_pod("cart"))
     server.announce(make_pod("gone"), "DELETED")
