@@ -49,6 +49,7 @@ struct pod_watch {
 	char *node;
 	char version[3 * MAX_VERSION_BYTES + 1]; /* where to watch from, as in a URL; "" to list first */
 	bool has_listed, is_unavailable;
+	bool needs_proof; /* the last watch was accepted and then failed, so only an event ends the outage */
 	int64_t next_node_read_ns;
 	int event_result; /* of a watch that must end in a new list */
 	struct error event_error;
@@ -189,6 +190,15 @@ static int list_pods(struct pod_watch *watch, struct error *err)
 	return 0;
 }
 
+static void set_available(struct pod_watch *watch)
+{
+	if (!watch->is_unavailable)
+		return;
+	watch->is_unavailable = false;
+	log_info("Kubernetes: the API server answers again");
+	tell(watch, (struct pod_news){ POD_NEWS_AVAILABLE });
+}
+
 static void on_event(void *context, json_t *event)
 {
 	struct pod_watch *watch = context;
@@ -201,20 +211,13 @@ static void on_event(void *context, json_t *event)
 		                                json_text(object, "message"), &watch->event_error);
 		return;
 	}
+	if (*type)
+		set_available(watch);
 	note_version(watch, object);
 	if (text_equal(type, "BOOKMARK"))
 		log_debug("Kubernetes: bookmark at version %s", watch->version);
 	else
 		tell_pod(watch, text_equal(type, "DELETED") ? POD_NEWS_DELETED : POD_NEWS_CHANGED, object);
-}
-
-static void set_available(struct pod_watch *watch)
-{
-	if (!watch->is_unavailable)
-		return;
-	watch->is_unavailable = false;
-	log_info("Kubernetes: the API server answers again");
-	tell(watch, (struct pod_news){ POD_NEWS_AVAILABLE });
 }
 
 static void set_unavailable(struct pod_watch *watch, int code, const struct error *err)
@@ -233,7 +236,10 @@ static void set_unavailable(struct pod_watch *watch, int code, const struct erro
 
 static void on_watch_accepted(void *context)
 {
-	set_available(context);
+	struct pod_watch *watch = context;
+
+	if (!watch->needs_proof)
+		set_available(watch);
 }
 
 /* Spreads the nodes of a cluster apart. */
@@ -260,7 +266,8 @@ static int watch_pods(struct pod_watch *watch, struct error *err)
 		*err = watch->event_error;
 		r = watch->event_result;
 	}
-	if (r == -ESTALE || r == -EBADMSG || watch->event_result < 0)
+	watch->needs_proof = r == -EBADMSG || (watch->event_result < 0 && r != -ESTALE);
+	if (r == -ESTALE || watch->needs_proof)
 		*watch->version = 0;
 	return r < 0 ? error_wrap(err, r, "watching pods") : 0;
 }

@@ -176,6 +176,21 @@ def test_an_outage_warns_once_and_keeps_what_is_known(server, describer):
 
 
 @pytest.mark.parametrize(
+    "body", [b"<html>", {"type": "ERROR", "object": {"code": 500}}], ids=["html", "error"]
+)
+def test_watches_that_begin_well_and_fail_are_one_outage(server, tmp_path, body):
+    server.fault = lambda path, query: "watch" in query and (200, body)
+    with describing(tmp_path, *server.options) as describer:
+        wait_until(lambda: len(describer.lines("watching pods: ")) > 1)
+        assert (len(describer.lines("warning")), describer.lines("answers again")) == (1, [])
+        server.fault = lambda path, query: None
+        server.announce(make_pod("first"))
+        wait_until(lambda: any(query["resourceVersion"] == "1" for query in server.queries(watch=True)))
+        server.announce(make_pod("second"))
+        describer.wait(cgroup_of(make_pod("unknown")), "pending")
+
+
+@pytest.mark.parametrize(
     ("answer", "cause"),
     [
         ((200, b"<html>"), "not JSON"),
