@@ -150,6 +150,8 @@ spec:
               readOnly: true
             - name: store
               mountPath: /var/lib/everprof
+            - name: cache
+              mountPath: /var/cache/everprof
       volumes:
         - name: config
           configMap:
@@ -158,3 +160,5 @@ spec:
           hostPath:
             path: /var/lib/everprof
             type: DirectoryOrCreate
+        - name: cache
+          emptyDir: {}

@@ -49,6 +49,12 @@ def test_the_pod_is_not_privileged():
     assert [volume["name"] for volume in pod["volumes"] if "hostPath" in volume] == ["store"]
 
 
+def test_the_agent_can_write_its_store_and_its_downloads_and_nothing_else():
+    (container,) = by_kind(render_chart())["DaemonSet"]["spec"]["template"]["spec"]["containers"]
+    writable = {mount["mountPath"] for mount in container["volumeMounts"] if not mount.get("readOnly")}
+    assert writable == {"/var/lib/everprof", "/var/cache/everprof"}
+
+
 def test_the_server_admits_the_daemonsets_pod_without_a_warning(plane):
     daemonset = plane.call("GET", path_of(by_kind(render_chart())["DaemonSet"]))
     pod = daemonset["spec"]["template"] | {"apiVersion": "v1", "kind": "Pod"}

@@ -100,6 +100,8 @@ spec:
               readOnly: true
             - name: store
               mountPath: /var/lib/everprof
+            - name: cache
+              mountPath: /var/cache/everprof
             {{- with .Values.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -111,6 +113,8 @@ spec:
           hostPath:
             path: {{ .Values.storePath }}
             type: DirectoryOrCreate
+        - name: cache
+          emptyDir: {}
         {{- with .Values.extraVolumes }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
