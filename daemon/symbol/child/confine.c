@@ -70,7 +70,9 @@ static int allow_calls(scmp_filter_ctx filter)
 		SCMP_SYS(restart_syscall),
 	};
 	const struct scmp_arg_cmp on_socket = SCMP_A0(SCMP_CMP_EQ, STDIN_FILENO);
-	int r = 0;
+
+	/* The address sanitizer asks for it before each call that does not return. */
+	int r = SANITIZED ? seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(sigaltstack), 0) : 0;
 
 	for (size_t i = 0; i < COUNT_OF(always) && r == 0; i++)
 		r = seccomp_rule_add(filter, SCMP_ACT_ALLOW, always[i], 0);
