@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/parse.h"
 #include "base/text.h"
+#include "label/meta_labels.h"
 #include "profile/type_set.h"
 
 #define LABEL_FREQUENCY "__frequency__"
@@ -17,6 +18,8 @@ static const char *const process_keys[] = {
 	"comm",
 	"exe",
 	"host",
+	"node",
+	"__meta_kubernetes_node_name",
 	"systemd_unit",
 	"container_id",
 	"__meta_process_pid",
@@ -50,8 +53,8 @@ static int gather_labels(struct labels *labels, const struct policy *policy, con
 	return policy->labels && labels_set_all(labels, policy->labels) < 0 ? -ENOMEM : state;
 }
 
-static int list_certain_keys(struct labels *certain, const struct policy *policy,
-                             const struct subject *subject)
+static int list_keys_certain_without_pod(struct labels *certain, const struct policy *policy,
+                                         const struct subject *subject)
 {
 	for (size_t i = 0; i < COUNT_OF(process_keys); i++)
 		if (labels_set(certain, process_keys[i], "yes") < 0)
@@ -59,6 +62,41 @@ static int list_certain_keys(struct labels *certain, const struct policy *policy
 	if (subject->names_its_service && labels_set(certain, "service_name", "yes") < 0)
 		return -ENOMEM;
 	return policy->labels ? labels_set_all(certain, policy->labels) : 0;
+}
+
+static bool comes_from_node(const char *key)
+{
+	return text_equal(key, "zone") || text_after(key, META "node_label");
+}
+
+/* Returns whether the rules name a label that the node may yet give, or -ENOMEM. */
+static int list_keys_certain_without_node(struct labels *certain, const struct policy *policy,
+                                          const struct labels *labels)
+{
+	bool misses_any = false;
+
+	if (!containers_watch_status(policy->containers).lacks_node)
+		return false;
+	if (relabel_rules_list_keys(policy->rules, certain) < 0 || labels_set_all(certain, labels) < 0)
+		return -ENOMEM;
+	for (size_t i = certain->count; i-- > 0;) {
+		const char *key = certain->items[i].key;
+
+		if (comes_from_node(key) && !labels_get(labels, key)) {
+			labels_remove(certain, key);
+			misses_any = true;
+		}
+	}
+	return misses_any;
+}
+
+/* Returns whether any label may yet change, or -ENOMEM. */
+static int list_certain_keys(struct labels *certain, const struct policy *policy,
+                             const struct subject *subject, const struct labels *labels, bool knows_pod)
+{
+	if (knows_pod)
+		return list_keys_certain_without_node(certain, policy, labels);
+	return list_keys_certain_without_pod(certain, policy, subject) < 0 ? -ENOMEM : true;
 }
 
 /* Returns an enum relabel_outcome, or -ENOMEM. */
@@ -70,10 +108,12 @@ static int apply_rules(struct labels *labels, const struct policy *policy, const
 
 	if (!policy->rules || !policy->rules->count)
 		return RELABEL_KEEP;
-	if (!knows_pod && list_certain_keys(&certain, policy, subject) < 0)
-		return -ENOMEM;
 
-	int outcome = relabel_apply(policy->rules, labels, knows_pod ? NULL : &certain, &err);
+	int has_doubt = list_certain_keys(&certain, policy, subject, labels, knows_pod);
+	if (has_doubt < 0)
+		return has_doubt;
+
+	int outcome = relabel_apply(policy->rules, labels, has_doubt ? &certain : NULL, &err);
 	if (outcome >= 0 || outcome == -ENOMEM)
 		return outcome;
 	log_warning_once("relabel_configs: %s; until then, the processes that it fails on are excluded",
