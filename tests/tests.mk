@@ -105,7 +105,7 @@ $(NODE_TOOLS)/tsc:
 
 $(LINT_TOOLS)/bin/ruff:
 	$(PYTHON) -m venv $(LINT_TOOLS)
-	$(LINT_TOOLS)/bin/pip install --quiet ruff==0.14.0
+	$(LINT_TOOLS)/bin/pip install --quiet ruff==0.14.0 mypy==1.18.2
 
 lint:
 	@packaging/install-packages build test lint
@@ -132,6 +132,7 @@ lint-scripts: $(LINT_TOOLS)/bin/ruff
 	shellcheck $(SHELL_FILES)
 	$(RUFF) check tests
 	$(RUFF) format --check tests
+	$(LINT_TOOLS)/bin/mypy --cache-dir $(BUILD)/mypy --disallow-untyped-defs tests/tools/python_layouts.py
 	@! gofmt -l tests | grep .
 	cd $(GO_PROGRAMS) && go vet ./...
 

@@ -70,7 +70,7 @@ int selection_add_matcher(struct selection *selection, const char *text, struct 
 		return r;
 	if (array_push(&selection->matchers, matcher) < 0)
 		return error_no_memory(err);
-	matcher = (struct matcher){ 0 };
+	memset(&matcher, 0, sizeof(matcher));
 	return 0;
 }
 
