@@ -10,7 +10,7 @@
 # With false, no samples are taken; the history is still served and shipped.
 #enabled: true
 
-# What to profile: a list of types, or none.
+# What to profile: a list of types, such as cpu, wall, offcpu and mutex; or none.
 #type: [cpu]
 
 # Samples a second on each CPU.

@@ -48,6 +48,7 @@ struct pipeline {
 	struct held held;
 	struct type_sources sources;
 	bool is_finishing;
+	int64_t stop_ns; /* of sampling, once it is finishing */
 	struct sample_counts counts;
 	int64_t next_read_ns, next_close_ns, next_sweep_ns;
 	int64_t retry_allowed_ns, retry_due_ns;
@@ -198,14 +199,15 @@ static int64_t read_capture(struct pipeline *pipeline)
 static void close_interval(struct pipeline *pipeline)
 {
 	struct interval *interval = pipeline->collector->open;
-	int64_t end_ns = max(read_capture(pipeline), interval->start_ns + 1);
+	int64_t read_ns = read_capture(pipeline);
+	int64_t end_ns = max(pipeline->is_finishing ? pipeline->stop_ns : read_ns, interval->start_ns + 1);
 	struct interval *next = interval_new(end_ns);
 	struct interval **link = &pipeline->closed;
 
 	if (!next)
 		return;
-	type_sources_end_interval(&pipeline->sources);
 	interval->end_ns = end_ns;
+	type_sources_end_interval(&pipeline->sources);
 	interval->wall_offset_ns = wall_clock_ns() - monotonic_ns();
 	while (*link)
 		link = &(*link)->next;
@@ -409,6 +411,8 @@ static void finish_sources(struct pipeline *pipeline)
 	int64_t end_ns = monotonic_ns() + pipeline->budget->name_wait_ns;
 
 	pipeline->is_finishing = true;
+	pipeline->stop_ns = monotonic_ns();
+	pipeline->next_close_ns = NO_DEADLINE;
 	if (!(pipeline->sources.types & ~PROFILE_CPU))
 		return;
 	for (;;) {

@@ -17,6 +17,7 @@ from pathlib import Path
 
 from support.configured import Agent, configured, replace_file
 from support.everprof import PROGRAMS, run, running
+from support.store import stored_profiles
 
 ROUNDS = 100_000  # of two switches each
 IDLE_THREADS = 10_000
@@ -48,7 +49,9 @@ def switches(folder: Path, program: Path, pairs: int = 40) -> None:
     for types, found in times.items():
         changes = [more / less - 1 for more, less in zip(found, usual, strict=True)]
         error = 2 * statistics.stdev(changes) / pairs**0.5
-        print(f"{types}: {statistics.mean(changes):+.2%} ±{error:.2%}, median {statistics.median(changes):+.2%}")
+        print(
+            f"{types}: {statistics.mean(changes):+.2%} ±{error:.2%}, median {statistics.median(changes):+.2%}"
+        )
 
 
 def cpu_by_thread(pid: int) -> Counter:
@@ -58,15 +61,31 @@ def cpu_by_thread(pid: int) -> Counter:
     return used
 
 
+def status_field(task: Path, name: str) -> int:
+    return int((task / "status").read_text().partition(f"\n{name}:")[2].split()[0])
+
+
+def pass_count(pid: int) -> int:
+    tasks = Path(f"/proc/{pid}/task").iterdir()
+    watcher = next(task for task in tasks if (task / "comm").read_text() == "everprof-wall\n")
+    return status_field(watcher, "voluntary_ctxt_switches")
+
+
 def idle(folder: Path, program: Path, seconds: int = 60) -> None:
     with running(program, "idle", IDLE_THREADS, stdout=subprocess.PIPE) as target:
         target.stdout.readline()
         with agent_of(folder, target.pid, "wall") as agent:
             time.sleep(SETTLING_SECONDS)
-            before = cpu_by_thread(agent.process.pid)
+            before, passes = cpu_by_thread(agent.process.pid), -pass_count(agent.process.pid)
             time.sleep(seconds)
             used = cpu_by_thread(agent.process.pid) - before
-            print(*(line for line in Path(f"/proc/{agent.process.pid}/status").open() if "VmRSS" in line), end="")
+            passes += pass_count(agent.process.pid)
+            memory = status_field(Path(f"/proc/{agent.process.pid}"), "VmRSS")
+    _, profile = stored_profiles(agent.store)[-2]
+    threads = {
+        sample.labels["tid"] for sample in profile.samples if sample.whole and "stay_idle" in sample.names
+    }
+    print(f"{passes} passes, {len(threads)} threads with whole stacks, {memory / 1024:.0f} MiB resident")
     for name, nanoseconds in [*used.most_common(), ("in all", used.total())]:
         print(f"{nanoseconds / seconds / 1e9:7.3%} of a core  {name}")
 

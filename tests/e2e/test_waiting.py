@@ -26,13 +26,17 @@ def program(build):
 def divided(program, tmp_path_factory):
     """One recording of a migrating thread that divides its time, with what it measured itself."""
     folder = tmp_path_factory.mktemp("divided")
-    result = everprof("record", "--type", "wall,offcpu,cpu,mutex", "--", program, "shares", 2, "migrate", cwd=folder)
+    result = everprof(
+        "record", "--type", "wall,offcpu,cpu,mutex", "--", program, "shares", 2, "migrate", cwd=folder
+    )
     return folder, json.loads(result.stdout), result.stderr
 
 
 def time_of(profile, *names, **labels):
     return profile.total(
-        lambda sample: all(name in sample.names for name in names) and labels.items() <= sample.labels.items(), 1
+        lambda sample: all(name in sample.names for name in names)
+        and labels.items() <= sample.labels.items(),
+        1,
     )
 
 
@@ -77,7 +81,9 @@ def test_mutex_has_the_waits_for_the_lock_and_no_idle_ones(divided):
 
     assert mutex.types == [("contentions", "count"), ("delay", "nanoseconds")]
     assert time_of(mutex, "wait_for_lock") == pytest.approx(truth["wait_for_lock"], rel=0.03)
-    assert mutex.total(lambda sample: "wait_for_lock" in sample.names) == pytest.approx(truth["rounds"], abs=2)
+    assert mutex.total(lambda sample: "wait_for_lock" in sample.names) == pytest.approx(
+        truth["rounds"], abs=2
+    )
     assert not any(part in name for sample in mutex.samples for name in sample.names for part in IDLE)
 
 
@@ -89,7 +95,9 @@ def test_frequent_contention_is_sampled_without_bias(program, tmp_path):
 
 
 def test_a_deadlock_shows_while_it_lasts(program, tmp_path):
-    mutex, _ = record(tmp_path, "--type", "mutex", "-d", "600ms", "--", "timeout", 1, program, "deadlock", status=124)
+    mutex, _ = record(
+        tmp_path, "--type", "mutex", "-d", "600ms", "--", "timeout", 1, program, "deadlock", status=124
+    )
 
     assert mutex.total(lambda sample: "wait_for_lock" in sample.names) == 1
     assert 0.1 * SECOND < time_of(mutex, "wait_for_lock") <= mutex.duration_ns
@@ -144,6 +152,13 @@ def test_threads_that_slept_before_the_recording_count_for_all_of_it(program, tm
     assert min(times.values()) > 0.45 * SECOND and max(times.values()) <= profile.duration_ns
 
 
+def test_threads_that_live_for_less_than_a_pass_get_their_share(program, tmp_path):
+    profile, result = record(tmp_path, "--type", "offcpu", "--", program, "brief", 600)
+
+    brief = profile.total(lambda sample: sample.labels["tid"] != sample.labels["pid"], 1)
+    assert int(result.stdout) / 2 < brief < profile.duration_ns * 1.5
+
+
 def test_an_uninterruptible_wait_is_disk(program, tmp_path):
     profile, _ = record(tmp_path, "--type", "offcpu", "--", program, "disk", 1)
 
@@ -152,7 +167,9 @@ def test_an_uninterruptible_wait_is_disk(program, tmp_path):
 
 def test_waiting_for_a_cpu_is_runnable(tmp_path):
     spin = "timeout 0.6 md5sum /dev/zero"
-    profile, _ = record(tmp_path, "--type", "wall", "--", "taskset", "-c", 0, "sh", "-c", f"{spin} & {spin} & wait")
+    profile, _ = record(
+        tmp_path, "--type", "wall", "--", "taskset", "-c", 0, "sh", "-c", f"{spin} & {spin} & wait"
+    )
 
     assert time_of(profile, comm="md5sum", state="runnable") > 0.45 * time_of(profile, comm="md5sum")
 
@@ -173,8 +190,11 @@ def test_top_shows_one_type(program):
 
 def test_the_agent_switches_them_on_and_off_for_chosen_services(program, tmp_path):
     config, usual = tmp_path / "c.yaml", "interval: 300ms\nfrequency: 199\n"
-    rule = "relabel_configs: [{source_labels: [service_name], regex: chosen, target_label: __types__, replacement: 'wall,mutex'}]"
-    jobs = f"read; OTEL_SERVICE_NAME=chosen {program} shares 100 & OTEL_SERVICE_NAME=other {program} shares 100"
+    rule = """relabel_configs:
+      - {source_labels: [service_name], regex: chosen, target_label: __types__, replacement: 'wall,mutex'}"""
+    jobs = (
+        f"read; OTEL_SERVICE_NAME=chosen {program} shares 100 & OTEL_SERVICE_NAME=other {program} shares 100"
+    )
     config.write_text(usual)
 
     def stored():

@@ -30,7 +30,6 @@ struct locks {
 	struct lock_watch *watch; /* NULL if BPF cannot be had */
 	struct map waits;         /* by ID */
 	int64_t now_ns;
-	int64_t stop_ns; /* 0 until we finish */
 	size_t undecided;
 };
 
@@ -168,7 +167,7 @@ static void end_interval(struct type_source *source)
 			continue;
 		/* If its end was lost, no more of it is known. If it is on its way, it replaces this. */
 		if (lock_watch_is_open(locks->watch, wait->kernel_tid, wait->id))
-			pay_up_to(locks, wait, (locks->stop_ns ?: locks->now_ns) - wait->since_ns);
+			pay_up_to(locks, wait, source->collector->open->end_ns - wait->since_ns);
 		else
 			wait->has_ended = true;
 	}
@@ -182,7 +181,6 @@ static bool finish(struct type_source *source)
 	if (!locks->watch)
 		return true;
 	lock_watch_stop(locks->watch);
-	locks->stop_ns = locks->stop_ns ?: monotonic_ns();
 	capture_read(source->capture, &sink);
 	bool has_all_stacks = !source->collector->waiting.first;
 	catch_up(locks);

@@ -57,8 +57,11 @@ static void pay_as(struct wall *wall, enum profile_type type, const struct time_
 			      type, share->state, share->time_ns, { 1, { samples, share->amount_ns } } });
 }
 
+/* The kernel has hundreds of threads that sleep for want of work, and each would get a profile. */
 static void pay(void *wall, const struct time_share *share)
 {
+	if (share->state == THREAD_SLEEPING && !share->stack->process->fingerprint.start_code)
+		return;
 	pay_as(wall, PROFILE_WALL, share);
 	if (share->state != THREAD_RUNNING)
 		pay_as(wall, PROFILE_OFF_CPU, share);
@@ -271,7 +274,7 @@ static void on_verdict(struct type_source *source, const struct sample *sample, 
 static void end_interval(struct type_source *source)
 {
 	struct wall *wall = (struct wall *)source;
-	int64_t now_ns = wall->stop_ns ?: monotonic_ns(),
+	int64_t now_ns = source->collector->open->end_ns,
 		end_ns = min(now_ns, wall->previous_pass_ns + STALL_NS);
 
 	if (end_ns < now_ns)
