@@ -14,6 +14,7 @@ SPLIT = PROGRAMS / "node/split.js"
 CHURN = PROGRAMS / "node/churn.mjs"
 SHARES = {"half": 0.5, "third": 0.3, "fünftel": 0.2}
 UNNAMED = "[unknown JavaScript]", "[generated code]"
+INTERPRETER = "Builtins_InterpreterEntryTrampoline"
 LINES = {
     found[1]: number
     for number, text in enumerate(SPLIT.read_text().splitlines(), 1)
@@ -39,11 +40,13 @@ def is_spinning(sample):
 
 
 def named_share(profile):
-    def count(where):
-        return sum(s.values[0] for s in profile.samples for frame in s.user if where(frame))
-
-    named = count(is_javascript)
-    return named / (named + count(lambda frame: frame.name in UNNAMED))
+    """The interpreter is rightly the leaf while it builds a frame. Further up, it stands for a function."""
+    named = unnamed = 0
+    for sample in profile.samples:
+        names = [frame.name for frame in sample.user]
+        named += sample.values[0] * sum(map(is_javascript, sample.user))
+        unnamed += sample.values[0] * (sum(map(names.count, UNNAMED)) + names[1:].count(INTERPRETER))
+    return named / (named + unnamed)
 
 
 def whole_share(profile):
