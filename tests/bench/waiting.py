@@ -1,11 +1,14 @@
 """What wall and mutex cost. Run it as root on a quiet machine.
 
-PYTHONPATH=tests python3 -m bench.waiting switches [PAIRS]   a program of context switches, beside the agent
-PYTHONPATH=tests python3 -m bench.waiting idle [SECONDS]     the agent's CPU time for 10,000 idle threads
+A program of context switches beside the agent, and the agent's CPU time for 10,000 idle threads:
+
+    PYTHONPATH=tests python3 -m bench.waiting switches [wall|mutex [SECONDS [ROUNDS]]]
+    PYTHONPATH=tests python3 -m bench.waiting idle [SECONDS]
 """
 
 import contextlib
 import json
+import math
 import statistics
 import subprocess
 import sys
@@ -19,7 +22,6 @@ from support.configured import Agent, configured, replace_file
 from support.everprof import PROGRAMS, run, running
 from support.store import stored_profiles
 
-ROUNDS = 100_000  # of two switches each
 IDLE_THREADS = 10_000
 SETTLING_SECONDS = 25
 
@@ -31,27 +33,28 @@ def agent_of(folder: Path, pid: int, types: str) -> Iterator[Agent]:
         yield agent
 
 
-def switches(folder: Path, program: Path, pairs: int = 40) -> None:
-    """Takes turns with and without the type, in one agent that also takes cpu."""
+def switches(
+    folder: Path, program: Path, kind: str = "wall", seconds: int = 120, rounds: int = 300_000
+) -> None:
+    """Takes turns with and without the type, in one agent that also takes cpu. A round is two switches."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
-    times = {"cpu": [], "cpu,wall": [], "cpu,mutex": []}
+    usual, changed = [], []
     with running("sh", **pipes) as shell, agent_of(folder, shell.pid, "cpu") as agent:
-        for _ in range(pairs):
-            for types, found in times.items():
+        end = time.monotonic() + seconds
+        while time.monotonic() < end:
+            for types, found in ("cpu", usual), (f"cpu,{kind}", changed):
                 with agent.reloading():
                     replace_file(folder / "c.yaml", f"type: [{types}]")
                     agent.hang_up()
-                print(program, "switches", ROUNDS, file=shell.stdin)
-                found.append(json.loads(shell.stdout.readline())["cpu"])
+                print(program, "switches", rounds, file=shell.stdin)
+                found.append(json.loads(shell.stdout.readline()))
 
-    usual = times.pop("cpu")
-    print(f"{2 * ROUNDS / statistics.median(usual) * 1e9:,.0f} switches a second of CPU time")
-    for types, found in times.items():
-        changes = [more / less - 1 for more, less in zip(found, usual, strict=True)]
-        error = 2 * statistics.stdev(changes) / pairs**0.5
-        print(
-            f"{types}: {statistics.mean(changes):+.2%} ±{error:.2%}, median {statistics.median(changes):+.2%}"
-        )
+    rate = 2 * rounds / statistics.median(times["cpu"] for times in usual) * 1e9
+    print(f"{rate:,.0f} switches a second of CPU time; {len(usual)} pairs of runs")
+    for clock in "cpu", "elapsed":
+        changes = [math.log(more[clock] / less[clock]) for more, less in zip(changed, usual, strict=True)]
+        error = 2 * statistics.stdev(changes) / len(changes) ** 0.5
+        print(f"{clock} time with {kind}: {math.expm1(statistics.mean(changes)):+.2%} ±{error:.2%}")
 
 
 def cpu_by_thread(pid: int) -> Counter:
@@ -94,4 +97,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as directory:
         built = Path(directory) / "waiting"
         run("gcc", "-O2", "-D_GNU_SOURCE", "-pthread", "-o", built, PROGRAMS / "waiting.c")
-        {"switches": switches, "idle": idle}[sys.argv[1]](Path(directory), built, *map(int, sys.argv[2:]))
+        options = (int(word) if word.isdigit() else word for word in sys.argv[2:])
+        {"switches": switches, "idle": idle}[sys.argv[1]](Path(directory), built, *options)

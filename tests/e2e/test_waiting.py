@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -11,7 +12,9 @@ import pytest
 from support import pprof
 from support.configured import configured, labels_of, replace_file
 from support.everprof import everprof, fails, running, wait_until
-from support.store import listed, stored_profiles
+from support.store import NO_PROXY, listed, stored_profiles
+
+pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="BPF needs root")
 
 SECOND = 10**9
 IDLE = "cond_wait", "sem_wait", "join"
@@ -123,6 +126,15 @@ def test_further_types_are_named_after_each_output(tmp_path):
     assert pprof.read(next(tmp_path.glob("each/sleep.*.pb.gz"))).types[1][0] == "off_cpu"
 
 
+def test_every_type_is_pushed(tmp_path, collector):
+    options = "--type", "wall,offcpu", "--push", collector.destination
+    everprof("record", *options, "--", "sleep", 0.3, cwd=tmp_path, env=NO_PROXY)
+
+    pushed = {push.profile.types[-1][0]: push.profile.total(column=-1) for push in collector.accepted}
+    assert pushed["wall"] == time_of(pprof.read(tmp_path / "profile.pb.gz"))
+    assert pushed["off_cpu"] == time_of(pprof.read(tmp_path / "profile.offcpu.pb.gz")) > 0.25 * SECOND
+
+
 @pytest.mark.parametrize(
     "arguments, status, message",
     [
@@ -153,7 +165,7 @@ def test_threads_that_slept_before_the_recording_count_for_all_of_it(program, tm
 
 
 def test_threads_that_live_for_less_than_a_pass_get_their_share(program, tmp_path):
-    profile, result = record(tmp_path, "--type", "offcpu", "--", program, "brief", 600)
+    profile, result = record(tmp_path, "--type", "offcpu", "--", program, "brief", 300)
 
     brief = profile.total(lambda sample: sample.labels["tid"] != sample.labels["pid"], 1)
     assert int(result.stdout) / 2 < brief < profile.duration_ns * 1.5

@@ -50,7 +50,7 @@ void time_account_settle(struct time_account *account, const struct time_payee *
 
 	array_each(share, &account->shares)
 		weight_left += share->amount_ns;
-	array_each(share, &account->shares) {
+	for (const struct time_share *share = account->shares.items; weight_left > 0; share++) {
 		pay(account, *share, (int64_t)((__int128)account->owed_ns * share->amount_ns / weight_left),
 		    payee);
 		weight_left -= share->amount_ns;
