@@ -162,7 +162,7 @@ class Checks:
 
     def test_reused_addresses_never_give_an_earlier_name(self, jdk, tmp_path):
         flags = "-Xbatch", "-XX:+UseSerialGC", "-XX:ReservedCodeCacheSize=4m"
-        profile, _ = record(tmp_path, *jdk.command("Churn", 0.5, flags=flags))
+        profile, _ = record(tmp_path, *jdk.command("Churn", 1, flags=flags))
         pairs = [
             (found[0], sample.labels["thread"])
             for sample in profile.samples
@@ -170,7 +170,7 @@ class Checks:
             if (found := re.search(r"Copy\d+", name))
         ]
 
-        assert len(set(pairs)) > 5
+        assert len(set(pairs)) > 2
         assert [(copy, thread) for copy, thread in pairs if copy != thread] == []
 
     def test_an_unknown_release_keeps_its_native_frames(self, jdk, build, tmp_path):

@@ -153,6 +153,7 @@ static struct jvm_known_blob *add_blob(struct jvm_cache *cache, const struct jvm
 
 	struct jvm_known_blob **items = cache->blobs.items;
 	known->blob = *blob;
+	known->tenure.doubtful_until_ns = blob->kind == BLOB_METHOD ? cache->unloading_ns : 0;
 	for (; end < cache->blobs.count && items[end]->blob.extent.start < blob->extent.end; end++) {
 		if (items[end]->blob.kind == BLOB_METHOD)
 			known->tenure.doubtful_until_ns = max(known->tenure.doubtful_until_ns,
@@ -214,8 +215,10 @@ static bool file_method(struct jvm_cache *cache, struct jvm_question *question, 
 		free(known);
 		return false;
 	}
-	*known = (struct known_method){ take(question->method),
-		                        { old ? doubt_after(&old->tenure, now_ns) : 0, seen_ns } };
+	*known = (struct known_method){
+		take(question->method),
+		{ max(old ? doubt_after(&old->tenure, now_ns) : 0, cache->unloading_ns), seen_ns }
+	};
 	cache->bytes += sizeof(*known) + known->method->bytes;
 	if (old)
 		free_method(cache, old);
@@ -270,10 +273,20 @@ static void forget(struct jvm_cache *cache, int64_t before_ns)
 	map_remove_if(&cache->methods, drop_method, &(struct expiry){ cache, before_ns });
 }
 
+static void note_unloading(struct jvm_cache *cache, uint64_t unloaded_classes, int64_t now_ns)
+{
+	if (cache->was_surveyed && unloaded_classes != cache->unloaded_classes)
+		cache->unloading_ns = now_ns;
+	cache->was_surveyed = true;
+	cache->unloaded_classes = unloaded_classes;
+}
+
 void jvm_cache_file(struct jvm_cache *cache, struct jvm_survey *survey, int64_t now_ns)
 {
 	int64_t seen_ns = survey->started_ns;
 
+	if (survey->result == 0)
+		note_unloading(cache, survey->unloaded_classes, now_ns);
 	if (cache->bytes > MAX_CACHE_BYTES) {
 		forget(cache, now_ns - RECENT_NS);
 		if (cache->bytes > MAX_CACHE_BYTES / 2)

@@ -27,6 +27,11 @@ struct jvm_cache {
 	size_t bytes;
 	int64_t next_sweep_ns;
 
+	/* What is first seen after an unloading may have replaced its like, which an earlier sample is of. */
+	bool was_surveyed;
+	uint64_t unloaded_classes;
+	int64_t unloading_ns;
+
 	jvm_questions questions;
 	struct map asked; /* the same, by kind and subject */
 	bool is_final;    /* the process is gone */

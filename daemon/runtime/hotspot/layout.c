@@ -45,6 +45,7 @@ static const struct sought FIELDS[] = {
 	{ "CodeCache", "_heaps", AT(statics.heaps), STATIC },
 	{ "AbstractInterpreter", "_code", AT(statics.interpreter), STATIC },
 	{ "StubRoutines", "_call_stub_return_address", AT(statics.call_stub_return), STATIC },
+	{ "PerfMemory", "_prologue", AT(statics.counters), STATIC },
 	{ "GenericGrowableArray", "_len", AT(array.length) },
 	{ "GrowableArrayBase", "_len", AT(array.length) },
 	{ "GrowableArray<int>", "_data", AT(array.items) },
@@ -230,6 +231,24 @@ static int read_heaps(struct jvm_reader *reader, struct jvm_layout *layout)
 	return reader->failed ? -ENOTSUP : 0;
 }
 
+/* The counters that jstat shows, in their published format. Returns 0 under -XX:-UsePerfData. */
+static uint64_t find_counter(struct jvm_reader *reader, const struct jvm_layout *layout, const char *wanted)
+{
+	const struct jvm_field first = { 24, 4 }, count = { 28, 4 };
+	const struct jvm_field length = { 0, 4 }, name_at = { 4, 4 }, value_at = { 16, 4 };
+	uint64_t counters = jvm_read_word(reader, layout->statics.counters);
+	uint64_t entry = counters + jvm_read_field(reader, counters, first);
+	uint64_t left = min(jvm_read_field(reader, counters, count), (uint64_t)MAX_TABLE_ENTRIES);
+	char name[MAX_NAME_BYTES];
+
+	for (; left; left--, entry += jvm_read_field(reader, entry, length)) {
+		jvm_read_text(reader, entry + jvm_read_field(reader, entry, name_at), name, sizeof(name));
+		if (text_equal(name, wanted))
+			return entry + jvm_read_field(reader, entry, value_at);
+	}
+	return 0;
+}
+
 static void read_version(struct jvm_reader *reader, struct jvm_layout *layout)
 {
 	if (layout->statics.release)
@@ -259,6 +278,8 @@ int jvm_layout_read(struct jvm_reader *reader, const uint64_t exports[JVM_EXPORT
 	if (layout->release < JVM_OLDEST_RELEASE || layout->release > JVM_NEWEST_RELEASE ||
 	    !is_complete(layout))
 		return -ENOTSUP;
+	layout->unloaded_classes = find_counter(reader, layout, "java.cls.unloadedClasses");
+	reader->failed = false;
 	return read_heaps(reader, layout);
 }
 

@@ -49,7 +49,7 @@ struct jvm_layout {
 	char version[64];
 
 	struct {
-		uint64_t release, version, heaps, interpreter, call_stub_return;
+		uint64_t release, version, heaps, interpreter, call_stub_return, counters;
 	} statics; /* their addresses */
 	struct {
 		uint64_t heap_block, nmethod, const_method, constant_pool, codelet;
@@ -95,6 +95,7 @@ struct jvm_layout {
 	struct jvm_heap heaps[JVM_MAX_HEAPS];
 	size_t heap_count;
 	uint64_t call_stub_return;
+	uint64_t unloaded_classes; /* where the JVM counts them, or 0 */
 
 	/* The interpreter's code that builds frames. It is read when a thread is first seen in there. */
 	struct jvm_range method_entries[JVM_MAX_METHOD_ENTRIES];

@@ -59,6 +59,10 @@ static void run(struct job *job)
 	array_each(question, &survey->questions)
 		if (survey->result == 0 && !reader.lost)
 			answer(&sites, question);
+	reader.failed = false;
+	if (survey->layout.unloaded_classes)
+		jvm_read_afresh(&reader, survey->layout.unloaded_classes, &survey->unloaded_classes,
+		                sizeof(uint64_t));
 	survey->result = reader.lost ?: survey->result;
 }
 

@@ -32,8 +32,9 @@ struct jvm_survey {
 	struct jvm_layout layout; /* read by the survey if it has no heaps */
 	jvm_questions questions;
 
-	int64_t started_ns; /* all answers are of this moment or later */
-	int result;         /* that of jvm_layout_read(), or the reader's `lost` */
+	int64_t started_ns;        /* all answers are of this moment or later */
+	uint64_t unloaded_classes; /* by the time of the last answer */
+	int result;                /* that of jvm_layout_read(), or the reader's `lost` */
 };
 
 /* Returns NULL when out of memory. */

@@ -31,6 +31,16 @@ public final class Churn {
         }
     }
 
+    /** Some copies are gone before a profiler can look at them, and others last. */
+    private static void run(byte[] bytes, double seconds) throws Exception {
+        Runnable copy = (Runnable) new Loader().define(bytes).getConstructor().newInstance();
+
+        copy.run();
+        for (Budget budget = new Budget(seconds); seconds > 0 && budget.lasts();) {
+            copy.run();
+        }
+    }
+
     private static void churn(double seconds) throws Exception {
         byte[] bytes = Churn.class.getResourceAsStream("Churn$Copy00000.class").readAllBytes();
         String pattern = new String(bytes, StandardCharsets.ISO_8859_1);
@@ -40,7 +50,7 @@ public final class Churn {
             String name = "Copy".concat(Integer.toString(number));
             Thread.currentThread().setName(name);
             bytes = pattern.replace("Copy00000", name).getBytes(StandardCharsets.ISO_8859_1);
-            ((Runnable) new Loader().define(bytes).getConstructor().newInstance()).run();
+            run(bytes, number % 3 == 0 ? 0.1 : 0);
             System.gc();
         }
     }

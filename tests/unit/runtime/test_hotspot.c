@@ -110,12 +110,25 @@ static void code_serves_a_sample_only_if_it_outlasted_it(void **state)
 	assert_int_equal(jvm_cache_site(&cache, key, MINUTE_NS, &site), -ENOENT);
 }
 
+static void what_is_first_seen_after_an_unloading_serves_only_later_samples(void **state)
+{
+	scoped_value(jvm_cache_done) struct jvm_cache cache = { .was_surveyed = true, .unloaded_classes = 7 };
+	const uint64_t key = jvm_site_key(BASE + 100, true);
+	const struct jvm_site *site;
+
+	assert_int_equal(jvm_cache_site(&cache, key, 1, &site), -EAGAIN);
+	survey_at(&cache, 2, BASE, 1);
+	assert_int_equal(jvm_cache_site(&cache, key, 1, &site), -ENOENT);
+	assert_int_equal(jvm_cache_site(&cache, key, 2, &site), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(numbers_are_decoded_as_each_release_codes_them),
 		cmocka_unit_test(scopes_that_loop_or_stray_give_nothing),
 		cmocka_unit_test(code_serves_a_sample_only_if_it_outlasted_it),
+		cmocka_unit_test(what_is_first_seen_after_an_unloading_serves_only_later_samples),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
