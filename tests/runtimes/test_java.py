@@ -50,27 +50,35 @@ def flight_recorder_stacks(jdk, path):
         yield [f"{method['type']['name'].replace('/', '.')}.{method['name']}" for method in methods]
 
 
+def shares(stacks, depth):
+    """Lambdas' classes are left out, as their names differ."""
+    counts = Counter(name for stack in stacks for name in set(stack[:depth]) if "$$Lambda" not in name)
+    return Counter({name: count / len(stacks) for name, count in counts.items()})
+
+
 def test_javac_is_whole_named_and_as_flight_recorder_sees_it(jdk, tmp_path):
     recording = tmp_path / "javac.jfr"
     flags = (
         f"-J-XX:StartFlightRecording=settings=profile,filename={recording}",
         "-J-XX:FlightRecorderOptions=stackdepth=2048",
     )
-    profile, _ = java.record(tmp_path, jdk.home / "bin/javac", *flags, *java.write_sources(tmp_path, 300))
-    assert profile.share(lambda sample: sample.whole, java.is_java) > 0.99
-    assert java.named_share(profile) > 0.99
+    profile, _ = java.record(tmp_path, jdk.home / "bin/javac", *flags, *java.write_sources(tmp_path, 150))
+    whole, named = profile.share(lambda sample: sample.whole, java.is_java), java.named_share(profile)
+    print(f"{profile.total(java.is_java)} Java stacks, {whole:.2%} whole; {named:.2%} of frames named")
+    assert whole > 0.99 and named > 0.99
 
     # Flight Recorder samples only threads that run Java code.
     main = "com.sun.tools.javac.Main.main"
     theirs = [stack for stack in flight_recorder_stacks(jdk, recording) if main in stack]
-    counts = Counter(name for stack in theirs for name in set(stack) if "$$Lambda" not in name)
-
-    def runs_java(sample):
-        return main in sample.names and sample.frames[0].file.endswith(".java")
-
-    differences = [
-        abs(profile.share(lambda sample, name=name: name in sample.names, runs_java) - count / len(theirs))
-        for name, count in counts.most_common(40)
+    ours = [
+        sample.names
+        for sample in profile.samples
+        for _ in range(sample.values[0])
+        if main in sample.names and sample.frames[0].file.endswith(".java")
     ]
-    print(f"{len(theirs)} samples; the 40 top totals differ by {max(differences):.1%} at most")
-    assert max(differences) < 0.05 + 2 / len(theirs) ** 0.5
+    print(f"{len(ours)} samples, and {len(theirs)} by Flight Recorder")
+    for title, depth, count in ("total", None, 40), ("self", 1, 10):
+        our, their = shares(ours, depth), shares(theirs, depth)
+        worst = max(abs(our[name] - share) for name, share in their.most_common(count))
+        print(f"{title}: its {count} top functions differ by {worst:.1%} at most")
+        assert worst < 0.05 + 2 / len(theirs) ** 0.5
