@@ -16,6 +16,9 @@ STORE = "/var/lib/everprof"
 DROP_IN = "/etc/systemd/system/everprof.service.d/override.conf"
 AS_MEMBER = "setpriv --reuid member --regid member --init-groups"
 AS_USER = "setpriv --reuid user --regid user --init-groups"
+# The guest's clock goes by its instructions, 8 ns each. By the real one, a busy host would leave it no time
+# between two samples, and would set off its watchdog.
+MACHINE = {"cpus": 1, "qemu_options": ("-icount", "shift=3")}
 CAPABILITIES = {
     "DAC_READ_SEARCH": 2,
     "SYS_PTRACE": 19,
@@ -48,7 +51,7 @@ def guest(build, tmp_path_factory):
     shutil.copy(DEB, files / "first.deb")
     make_next_release(files / "next.deb", work / "next")
     needs = [need.split()[0] for need in run("dpkg-deb", "--field", DEB, "Depends").stdout.split(",")]
-    with debian_guest.boot(needs, files, work) as guest:
+    with debian_guest.boot(needs, files, work, **MACHINE) as guest:
         guest.run("""dpkg --install /mnt/first.deb
             systemd-sysusers --inline 'u user -' 'u member -' 'm member everprof'
             install -d -o user -m 700 /home/user; install -d -o member /home/member""")
@@ -108,7 +111,7 @@ def test_installing_starts_a_service_that_profiles_a_unit(guest):
 
 def test_reload_applies_the_configuration_in_the_same_process(guest):
     pid = show(guest, "MainPID")
-    guest.run("systemctl reload everprof")
+    guest.run(f"chmod 600 {CONFIG}; systemctl reload everprof")  # as for a password in it
     guest.wait_until("journalctl -u everprof | grep 'reloaded /etc'")
     guest.run(f"""systemd-run --quiet --unit receiver /mnt/receiver
         printf '%s\\n' 'frequency: 49' 'interval: 3s' 'label: {{edition: second}}' \
