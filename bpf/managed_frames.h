@@ -3,16 +3,9 @@
 #pragma once
 
 #include "draft.h"
+#include "managed_programs.h"
 #include "python_frames.h"
 #include "v8_stack.h"
-
-/* By the key of a program or of an executable's name. Entries that are not used are pushed out in time. */
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, MAX_MANAGED_PROGRAMS);
-	__type(key, __u64);
-	__type(value, struct managed_program);
-} managed_programs SEC(".maps");
 
 /* Returns an enum managed_outcome. */
 __noinline int add_managed_section(__u64 key)

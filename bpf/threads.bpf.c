@@ -10,6 +10,7 @@
 
 #include "describe.h"
 #include "labels.h"
+#include "managed_programs.h"
 #include "scope.h"
 #include "sighting.h"
 #include "unwanted.h"
@@ -63,6 +64,7 @@ struct bpf_iter__task {
 
 struct last_sighting {
 	__u64 switches, cgroups, exec_count;
+	__u64 unmanaged_key; /* of its program, if no runtime was known for that; else 0 */
 	__u32 epoch, state, tid;
 };
 
@@ -103,6 +105,20 @@ static __always_inline enum sighted_state state_of(struct task_struct___schedule
 	    BPF_CORE_READ_BITFIELD(task, in_iowait))
 		return SIGHTED_DISK;
 	return SIGHTED_SLEEPING;
+}
+
+static __always_inline bool is_managed(__u64 program_key)
+{
+	return program_key && bpf_map_lookup_elem(&managed_programs, &program_key);
+}
+
+/* A stack that was copied before the program's runtime was known lacks that language's frames. */
+static __always_inline bool is_still_true(const struct last_sighting *last, struct task_struct *task,
+                                          __u64 switches, enum sighted_state state)
+{
+	return last->switches == switches && last->state == state && state != SIGHTED_RUNNING &&
+	       last->epoch == epoch && (!settings.wants_labels || last->cgroups == (__u64)task->cgroups) &&
+	       !is_managed(last->unmanaged_key);
 }
 
 static __always_inline void find_facts(struct task_struct *task, struct task_facts *facts)
@@ -182,6 +198,9 @@ static __always_inline void report(struct seq_file *out, struct task_struct *tas
 		add_cgroup_path_of(address_of(task));
 	if (settings.wants_labels && ids.pid == ids.tid && last->exec_count != task->self_exec_id)
 		sighting.flags = SIGHTING_WANTS_STARTUP;
+	last->unmanaged_key = program_key_of(ids.pid, draft->record.start_time_ns, draft->record.exec_count);
+	if (is_managed(last->unmanaged_key))
+		last->unmanaged_key = 0;
 	last->cgroups = (__u64)task->cgroups;
 	last->exec_count = task->self_exec_id;
 	send_with_record(out, task, draft, &sighting);
@@ -200,9 +219,7 @@ int visit_thread(struct bpf_iter__task *context)
 	__u64 switches = scheduled(task)->nvcsw + scheduled(task)->nivcsw;
 	enum sighted_state state = state_of(scheduled(task));
 
-	if (last && last->switches == switches && last->state == state && state != SIGHTED_RUNNING &&
-	    last->epoch == epoch &&
-	    last->cgroups == (settings.wants_labels ? (__u64)task->cgroups : last->cgroups)) {
+	if (last && is_still_true(last, task, switches, state)) {
 		threads_present++;
 		if (is_roll_call)
 			bpf_seq_write(out,

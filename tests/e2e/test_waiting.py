@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -191,6 +192,18 @@ def test_a_sleeping_python_thread_has_its_functions(tmp_path):
     profile, _ = record(tmp_path, "--type", "offcpu", "--", sys.executable, "-c", script)
 
     assert time_of(profile, "outer", "inner", state="sleeping") > 0.6 * SECOND
+
+
+def test_a_sleeper_is_read_again_once_its_runtime_is_known(tmp_path):
+    embedder = shutil.copy(sys.executable, tmp_path / "embedder")
+    script = "import time\ndef inner(): print(flush=True); time.sleep(100)\ninner()"
+    with running(
+        embedder, "-c", script, stdout=subprocess.PIPE, env={"PYTHONHOME": sys.base_prefix}
+    ) as target:
+        target.stdout.readline()
+        profile, _ = record(tmp_path, "--type", "offcpu", "-p", target.pid, "-d", "1500ms")
+
+    assert time_of(profile, "inner", state="sleeping") > 0
 
 
 def test_top_shows_one_type(program):
