@@ -31,7 +31,7 @@ def divided(program, tmp_path_factory):
     """One recording of a migrating thread that divides its time, with what it measured itself."""
     folder = tmp_path_factory.mktemp("divided")
     result = everprof(
-        "record", "--type", "wall,offcpu,cpu,mutex", "--", program, "shares", 2, "migrate", cwd=folder
+        "record", "--type", "wall,offcpu,cpu,mutex", "--", program, "shares", 4, "migrate", cwd=folder
     )
     return folder, json.loads(result.stdout), result.stderr
 
