@@ -221,6 +221,7 @@ def test_the_watchdog_restarts_an_agent_that_stands_still(guest):
     run_workload(guest, "watched")
     assert show(guest, "NRestarts") == "0"
     pid = show(guest, "MainPID")
+    assert pid != "0", "that would stop the guest's own shell"
     guest.run(f"kill -STOP {pid}")
     guest.wait_until("systemctl show -p NRestarts -p ActiveState everprof | grep -c '=1$\\|=active' | grep 2")
     assert show(guest, "MainPID") != pid and "Watchdog timeout" in journal(guest)

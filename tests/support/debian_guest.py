@@ -5,8 +5,10 @@ import contextlib
 import hashlib
 import os
 import shutil
+import signal
 import socket
 import subprocess
+import threading
 import time
 from pathlib import Path
 
@@ -117,6 +119,26 @@ class Guest:
 
 
 @contextlib.contextmanager
+def emulating(*command, **options):
+    """With -icount, QEMU 7.2 can sleep through an idle guest's timers for good. SIGIO wakes its main loop."""
+    ended = threading.Event()
+
+    def block_until_qemu_listens():
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGIO])
+
+    def nudge():
+        while not ended.wait(1):
+            qemu.send_signal(signal.SIGIO)
+
+    with running(*command, preexec_fn=block_until_qemu_listens, **options) as qemu:
+        threading.Thread(target=nudge, daemon=True).start()
+        try:
+            yield
+        finally:
+            ended.set()
+
+
+@contextlib.contextmanager
 def boot(packages, files, work, memory="1G", cpus=2, nic="none", qemu_options=(), masked_units=()):
     """Yields a Guest that has these Debian packages installed, and a copy of the folder `files` as /mnt."""
     kernel, work = Kernel(), Path(work)
@@ -137,7 +159,7 @@ def boot(packages, files, work, memory="1G", cpus=2, nic="none", qemu_options=()
         + "".join(f" systemd.mask={unit}" for unit in masked_units),
         *qemu_options,
     )
-    with port, running(*command, pass_fds=[guests_port.fileno()], env=os.environ | {"TMPDIR": str(work)}):
+    with port, emulating(*command, pass_fds=[guests_port.fileno()], env=os.environ | {"TMPDIR": str(work)}):
         guests_port.close()
         guest = Guest(port, work / "console")
         assert guest.answer(timeout=600) == b"ready"
