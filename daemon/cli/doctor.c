@@ -4,7 +4,7 @@
 #include "base/arith.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "cli/agent_config.h"
+#include "cli/agent/agent_config.h"
 #include "cli/checks.h"
 #include "cli/commands.h"
 #include "cli/options.h"
@@ -138,7 +138,7 @@ int command_doctor(int argc, char **argv)
 		.usage = "Usage: everprof doctor [OPTIONS]\n\n"
 			 "Shows what works on this machine for this user, what does not, and the remedy.\n"
 			 "The exit status is 1 if nothing can be profiled, or the configuration or a "
-		         "collector fails.",
+			 "collector fails.",
 		.groups = groups,
 		.group_count = COUNT_OF(groups),
 	};

@@ -1,8 +1,9 @@
 #include "cli/profiling_options.h"
 
+#include <string.h>
+
 #include "base/parse.h"
 #include "label/process_labels.h"
-#include "pipeline/sources/sources.h"
 
 /* The kernel's timer cannot go faster. */
 enum {
@@ -27,15 +28,14 @@ int option_type(const char *value, void *field, struct error *err)
 	if (!first)
 		return error_no_memory(err);
 	choice->is_given = true;
-	return type_set_parse(value, &choice->set, err) ?: type_set_parse(first, &choice->first, err) ?: type_sources_check(choice->set, err);
+	return type_set_parse(value, &choice->set, err) ?: type_set_parse(first, &choice->first, err);
 }
 
 #define FIELD(name) offsetof(struct profiling_settings, name)
 
 const struct option profiling_options[] = {
 	{ "frequency", 'F', "HZ", "Samples a second on each CPU", option_frequency, FIELD(frequency_hz) },
-	{ "type", 0, "TYPE[,TYPE...]",
-	  "cpu (the default), wall, offcpu, mutex, heap, block, goroutine or calls", option_type,
+	{ "type", 0, "TYPE[,TYPE...]", "cpu (the default), wall, offcpu or mutex", option_type,
 	  FIELD(types) },
 	{ "label", 0, "KEY=VALUE", "Add a label to every profile; may repeat", option_label, FIELD(labels) },
 	{ "sampler", 0, "NAME", "auto (the default), bpf or perf", option_sampler, FIELD(sampler) },

@@ -7,15 +7,11 @@ enum profile_type {
 	PROFILE_CPU = 1 << 0,
 	PROFILE_WALL = 1 << 1,
 	PROFILE_OFF_CPU = 1 << 2,
-	PROFILE_HEAP = 1 << 3,
-	PROFILE_MUTEX = 1 << 4,
-	PROFILE_BLOCK = 1 << 5,
-	PROFILE_GOROUTINE = 1 << 6,
-	PROFILE_CALLS = 1 << 7,
+	PROFILE_MUTEX = 1 << 3,
 };
 
 enum {
-	PROFILE_TYPE_COUNT = 8,
+	PROFILE_TYPE_COUNT = 4,
 	MAX_TYPE_VALUES = 4,
 };
 

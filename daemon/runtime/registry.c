@@ -7,9 +7,5 @@ extern const struct runtime jit_runtime;
 
 /* Those without a marker come last. */
 const struct runtime *const runtime_registry[] = {
-	&hotspot_runtime,
-	&v8_runtime,
-	&python_runtime,
-	&jit_runtime,
-	NULL,
+	&hotspot_runtime, &v8_runtime, &python_runtime, &jit_runtime, NULL,
 };

@@ -215,7 +215,13 @@ def test_pie_without_section_headers(toolchain, tmp_path):
 def test_plain_sampler_has_one_stack(toolchain):
     program = stripped(build_go(toolchain, "phases"))
     profile = record(program, "inlined", "grow", "yield", options=["--sampler", "perf"])
-    assert profile.share(passes(*MAIN, "main.inlined", "main.inner"), among=has("main.spin")) == 1
+
+    def is_in_chain_or_marked(sample):
+        """A preempting signal runs on a stack of its own, which is then the one that is copied."""
+        in_handler = {"runtime.sigtramp", "[truncated: goroutine not copied]"} <= set(sample.names)
+        return in_handler or passes(*MAIN, "main.inlined", "main.inner")(sample)
+
+    assert profile.share(is_in_chain_or_marked, among=has("main.spin")) == 1
     assert profile.share(lambda sample: sample.whole, among=has("runtime.gosched_m")) > 0.97
     assert profile.share(has("[truncated: goroutine not copied]"), among=has("runtime.copystack")) > 0.9
 

@@ -3,22 +3,6 @@
 #include <assert.h>
 
 #include "base/arith.h"
-#include "base/buffer.h"
-
-int type_sources_check(unsigned types, struct error *err)
-{
-	scoped_value(buffer_done) struct buffer names = { 0 };
-	unsigned made = PROFILE_CPU;
-
-	for (size_t i = 0; type_source_registry[i]; i++)
-		made |= type_source_registry[i]->types;
-	if (!(types & ~made))
-		return 0;
-	for (unsigned left = made; left; left &= left - 1)
-		buffer_printf(&names, "%s%s", left == made ? "" : ", ", type_describe(left & -left)->name);
-	return error_set(err, -EINVAL, "this everprof cannot take %s profiles; it takes %s",
-	                 type_describe(types & ~made)->name, buffer_text(&names));
-}
 
 static void source_free(struct type_source *source)
 {
@@ -56,7 +40,7 @@ static int start(struct type_sources *sources, size_t index, unsigned types, str
 
 int type_sources_choose(struct type_sources *sources, unsigned types, struct error *err)
 {
-	int result = type_sources_check(types, err);
+	int result = 0;
 
 	sources->types = types;
 	for (size_t i = 0; type_source_registry[i]; i++) {

@@ -18,9 +18,6 @@ struct type_sources {
 	     slot_ < (sources)->running + MAX_TYPE_SOURCES; slot_++)                                         \
 		if (((source) = *slot_))
 
-/* -EINVAL, with the types that can be had, if no source makes one of these. */
-int type_sources_check(unsigned types, struct error *err);
-
 void type_sources_done(struct type_sources *sources);
 
 /* A source that cannot start is left out, and the first such failure is returned. */

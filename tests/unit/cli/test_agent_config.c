@@ -1,7 +1,7 @@
 #include "unit.h"
 
 #include "base/text.h"
-#include "cli/agent_config.h"
+#include "cli/agent/agent_config.h"
 
 #define FLAGS(...) ((char *[]){ "agent", __VA_ARGS__, NULL })
 #define NO_FLAGS ((char *[]){ "agent", NULL })

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "cli/agent_health.h"
+#include "cli/agent/agent_health.h"
 
 static void run_for(struct agent_vitals *vitals, int64_t duration_ns)
 {

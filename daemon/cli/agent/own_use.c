@@ -1,4 +1,4 @@
-#include "cli/own_use.h"
+#include "cli/agent/own_use.h"
 
 #include <ctype.h>
 #include <dirent.h>

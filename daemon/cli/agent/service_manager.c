@@ -1,4 +1,4 @@
-#include "cli/service_manager.h"
+#include "cli/agent/service_manager.h"
 
 #include <inttypes.h>
 #include <stddef.h>

@@ -1,4 +1,4 @@
-#include "cli/config_yaml.h"
+#include "cli/agent/config_yaml.h"
 
 #include "base/arith.h"
 #include "base/scope.h"

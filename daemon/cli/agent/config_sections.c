@@ -1,4 +1,4 @@
-#include "cli/config_sections.h"
+#include "cli/agent/config_sections.h"
 
 #include "base/arith.h"
 #include "base/parse.h"

@@ -1,11 +1,11 @@
-#include "cli/agent_config.h"
+#include "cli/agent/agent_config.h"
 
 #include <fcntl.h>
 
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "cli/config_sections.h"
+#include "cli/agent/config_sections.h"
 
 /* Also the most that a ConfigMap can hold. */
 #define MOST_FILE_BYTES MIB

@@ -1,4 +1,4 @@
-#include "cli/config_watch.h"
+#include "cli/agent/config_watch.h"
 
 #include <sys/stat.h>
 

@@ -1,10 +1,10 @@
 /* everprof agent: runs the pipeline for good, into the store, from which collectors are served. */
 #include <inttypes.h>
 
-#include "cli/agent_monitor.h"
+#include "cli/agent/agent_monitor.h"
+#include "cli/agent/config_watch.h"
+#include "cli/agent/service_manager.h"
 #include "cli/commands.h"
-#include "cli/config_watch.h"
-#include "cli/service_manager.h"
 #include "cli/signals.h"
 #include "cli/targets.h"
 

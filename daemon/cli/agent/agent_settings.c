@@ -1,4 +1,4 @@
-#include "cli/agent_settings.h"
+#include "cli/agent/agent_settings.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,8 @@
-#include "cli/agent_monitor.h"
+#include "cli/agent/agent_monitor.h"
 
 #include "base/log.h"
+#include "cli/agent/own_use.h"
 #include "cli/commands.h"
-#include "cli/own_use.h"
 #include "view/web/metrics.h"
 
 void agent_monitor_init(struct agent_monitor *monitor, struct store_writer *store, struct shipper *shipper)

@@ -1,4 +1,4 @@
-#include "cli/assignments.h"
+#include "cli/agent/assignments.h"
 
 #include <ctype.h>
 

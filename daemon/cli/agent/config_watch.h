@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "cli/agent_config.h"
+#include "cli/agent/agent_config.h"
 
 struct config_watch;
 

@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-#include "cli/agent_health.h"
+#include "cli/agent/agent_health.h"
 #include "view/web/server.h"
 
 struct agent_monitor {

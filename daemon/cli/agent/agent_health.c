@@ -1,4 +1,4 @@
-#include "cli/agent_health.h"
+#include "cli/agent/agent_health.h"
 
 #define LONGEST_TURN_NS (2 * SECOND_NS)
 

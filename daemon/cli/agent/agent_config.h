@@ -1,7 +1,7 @@
 /* The agent's settings as flags, EVERPROF_* variables and a file make them. See docs/configuration.md. */
 #pragma once
 
-#include "cli/agent_settings.h"
+#include "cli/agent/agent_settings.h"
 
 struct agent_config {
 	struct agent_settings settings; /* borrows from the assignments */

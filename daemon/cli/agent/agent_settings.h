@@ -1,8 +1,8 @@
 /* All that the agent can be told, and the tables of options that tell it. */
 #pragma once
 
-#include "cli/agent_server.h"
-#include "cli/assignments.h"
+#include "cli/agent/agent_server.h"
+#include "cli/agent/assignments.h"
 #include "cli/container_options.h"
 #include "cli/profiling_options.h"
 #include "label/relabel.h"

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "cli/config_yaml.h"
+#include "cli/agent/config_yaml.h"
 #include "cli/options.h"
 
 /* Each beats those before it. */

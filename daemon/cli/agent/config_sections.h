@@ -1,7 +1,7 @@
 /* The parts of a configuration file that no flag can express. */
 #pragma once
 
-#include "cli/config_yaml.h"
+#include "cli/agent/config_yaml.h"
 #include "label/relabel.h"
 #include "ship/destination.h"
 

@@ -1,4 +1,4 @@
-#include "cli/agent_server.h"
+#include "cli/agent/agent_server.h"
 
 #include "base/log.h"
 #include "base/text.h"
