@@ -19,11 +19,11 @@ enum {
 	MAX_CGROUP_NAME_BYTES = 256,
 
 	/* A stack is copied in at most this many reads of at most this size. A hole costs one per page. */
-	MAX_STACK_READS = 512,
+	MAX_STACK_READS = 1024,
 	MAX_READ_BYTES = 32768,
 
 	/* Room in a record for all but the bytes of the user stack. */
-	RECORD_OVERHEAD_BYTES = 98304,
+	RECORD_OVERHEAD_BYTES = 104448,
 	/* What the buffer that a record is built in needs beyond the longest record. */
 	DRAFT_OVERHEAD_BYTES = MAX_READ_BYTES + 1024,
 };

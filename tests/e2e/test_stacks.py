@@ -127,8 +127,14 @@ def test_large_frames(shapes, record):
     assert_whole(profile, "main", *["large_frames"] * 4, "burn", "spin")
 
 
+def test_megabytes_of_untouched_stack_as_in_openblas(shapes, record):
+    samples = samples_in(record(shapes, "large_frames", 32, frequency=499), "spin")
+    # The budget for stack bytes pays for only some of them.
+    assert any(sample.whole and sample.calls("main", *["large_frames"] * 32, "burn") for sample in samples)
+
+
 def test_a_stack_that_is_too_large_keeps_its_leaf_end(shapes, record):
-    for sample in samples_in(record(shapes, "large_frames", 40, frequency=499), "spin"):
+    for sample in samples_in(record(shapes, "large_frames", 60, frequency=499), "spin"):
         assert sample.calls("large_frames", "burn", "spin")
         assert sample.names[-1] == "[truncated: stack not fully copied]"
 
