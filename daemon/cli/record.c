@@ -204,7 +204,8 @@ static int start(struct session *session, char *const *command, struct error *er
 
 	if (switches_jits) {
 		jit_switches_choose(&session->switches, command);
-		session->options.watcher = (struct event_watcher){ jit_switches_notice, &session->switches };
+		session->options.watcher =
+			(struct event_watcher){ jit_leftovers_notice, &session->switches.leftovers };
 	}
 
 	int r = *command ? child_fork(&session->child, command, err) : 0;
@@ -301,6 +302,7 @@ static int finish(struct session *session, struct error *err)
 	struct sample_counts counts;
 
 	recording_expect_end(session->recording);
+	jit_leftovers_end_watch(&session->switches.leftovers);
 	pipeline_finish(session->pipeline);
 	pipeline_counts(session->pipeline, &counts);
 	pipeline_free(take(session->pipeline));

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from support import pprof
-from support.everprof import EVERPROF, everprof, running, wait_until
+from support.everprof import EVERPROF, everprof, run, running, wait_until
 from support.jit import CONTAINER, attached
 
 UNNAMED = "[generated code]"
@@ -230,3 +230,19 @@ def test_only_the_files_of_our_switches_are_removed(tmp_path, jit):
     Path(f"/tmp/perf-{theirs}.map").unlink()
     assert not Path(f"/tmp/perf-{ours}.map").exists() and not Path(directory).parent.exists()
     assert (tmp_path / "p.pb.gz").exists()
+
+
+def test_files_that_are_not_our_doing_stay():
+    """In a /tmp of its own: a later holder of a descendant's PID, and a descendant with its own switch."""
+    script = """
+        map='echo 1000 10 py::f:/a.py >/tmp/perf-$$.map'
+        sh -c "$map"
+        ended=$(sh -c 'echo $$'); sleep 0.05; echo 1000 10 py::f:/a.py >/tmp/perf-$ended.map
+        echo perf-$ended.map
+        sh -c "$map"'; : >/tmp/jit-$$.dump; echo perf-$$.map jit-$$.dump'
+        cd "$JITDUMPDIR"; mkdir mounted /tmp/data; : >/tmp/data/kept; mount --bind /tmp/data mounted"""
+    outer = './everprof record --sampler perf -o /tmp/p.pb.gz -- sh -c "$1" && echo / && ls /tmp /tmp/data'
+    environment = {"PATH": os.environ["PATH"]}
+    output = run(*CONTAINER, outer, "sh", script, cwd=EVERPROF.parent, env=environment).stdout
+    theirs, left = (set(part.split()) for part in output.split("/", 1))
+    assert {name for name in left if name.endswith((".map", ".dump"))} == theirs and "kept" in left
