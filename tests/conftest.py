@@ -1,3 +1,4 @@
+import signal
 import pytest
 
 from support.cgroups import own_cgroup
@@ -5,6 +6,13 @@ from support.collector import collecting
 from support.everprof import PROGRAMS, run
 
 pytest.register_assert_rewrite("support.java")
+
+
+def pytest_configure():
+    """A shell's background job and nohup ignore these signals, and our programs would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in signal.SIGQUIT, signal.SIGHUP:
+        signal.signal(number, signal.SIG_DFL)
 
 
 @pytest.fixture(scope="session")
