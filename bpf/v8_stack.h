@@ -112,7 +112,8 @@ __noinline int v8_add_frame(void)
 	walk->frame_count++;
 
 	__u64 key = v8_function_key(draft->record.tid, walk->frame.id);
-	key = seen_mix(seen_mix(key, walk->frame.shared), walk->frame.pc >> V8_CODE_PAGE_SHIFT);
+	__u64 code_page = walk->frame.fp ? walk->frame.pc >> V8_CODE_PAGE_SHIFT : 0;
+	key = seen_mix(seen_mix(key, walk->frame.shared), code_page);
 	if (walk->frame.id.script && !seen_contains(&seen_v8_functions, key)) {
 		seen_add(&seen_v8_functions, key);
 		walk->is_urgent = true;
@@ -178,14 +179,14 @@ static __always_inline enum managed_outcome add_v8_frames(const struct managed_p
 	if (!walk || !draft)
 		return MANAGED_NOT_ADDED;
 	walk->layout = *(const struct v8_settings *)program->settings;
-	walk->frame_count = walk->searches = walk->fp = walk->pc = walk->slots.bytecode = 0;
+	walk->frame_count = walk->searches = walk->fp = walk->slots.bytecode = 0;
+	walk->pc = draft->record.registers.values[REGISTER_PC];
 	walk->is_urgent = false;
 	walk->slots.function = draft->record.registers.values[V8_FUNCTION_REGISTER];
 	if (v8_is_object(walk->slots.function) && v8_identify_function())
 		v8_add_frame();
 
 	walk->fp = draft->record.registers.values[REGISTER_FP];
-	walk->pc = draft->record.registers.values[REGISTER_PC];
 	walk->floor = draft->record.registers.values[REGISTER_SP];
 	walk->top = stack_top(bpf_get_current_task_btf(), walk->floor);
 	for (int i = 0; i < V8_ROUNDS && v8_round(); i++)

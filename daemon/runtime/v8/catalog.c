@@ -160,7 +160,14 @@ static void add_function(struct v8_catalog *catalog, uint64_t key, struct v8_kno
 		drop_function(catalog, known);
 }
 
-/* What it overlaps has been freed or moved since. */
+/* The bytes may differ, as the collector updates the pointers among them. */
+static bool is_same_code(const struct v8_code *a, const struct v8_code *b)
+{
+	return a->start == b->start && a->size == b->size && a->kind == b->kind &&
+	       v8_same_function(a->function.id, b->function.id);
+}
+
+/* What it overlaps is an earlier reading of it, or has been freed or moved since. */
 static void add_code(struct v8_catalog *catalog, struct v8_code *code)
 {
 	size_t first = find_code(catalog, code->start), end = first;
@@ -172,6 +179,8 @@ static void add_code(struct v8_catalog *catalog, struct v8_code *code)
 	}
 
 	struct v8_code **codes = catalog->codes.items;
+	if (first < catalog->codes.count && is_same_code(codes[first], code))
+		code->since_ns = codes[first]->since_ns;
 	while (end < catalog->codes.count && codes[end]->start < code->start + code->size)
 		drop_code(catalog, codes[end++]);
 	memmove(&codes[first + 1], &codes[end], (catalog->codes.count - end) * sizeof(*codes));
@@ -180,15 +189,19 @@ static void add_code(struct v8_catalog *catalog, struct v8_code *code)
 }
 
 /* Returns whether it has an answer, be that another question's. */
-static bool take_answer(struct v8_catalog *catalog, struct v8_question *question, int64_t read_ns)
+static bool take_answer(struct v8_catalog *catalog, struct v8_question *question,
+                        const struct v8_lookup *lookup)
 {
+	int64_t read_ns = lookup->started_ns;
+
 	if (question->function) {
-		question->function->used_ns = read_ns;
+		question->function->read_ns = question->function->used_ns = read_ns;
 		add_function(catalog, question->function_key, take(question->function));
 		return true;
 	}
 	if (question->code) {
-		question->code->read_ns = read_ns;
+		question->code->since_ns = lookup->ended_ns;
+		question->code->read_ns = question->code->used_ns = read_ns;
 		add_code(catalog, take(question->code));
 	}
 
@@ -207,7 +220,7 @@ void v8_catalog_take_answers(struct v8_catalog *catalog, struct v8_lookup *looku
 	for (int64_t age_ns = IDLE_NS; catalog->bytes > MAX_CATALOG_BYTES; age_ns /= 4)
 		drop_unused(catalog, age_ns > SECOND_NS ? lookup->started_ns - age_ns : INT64_MAX);
 	array_each(question, &lookup->questions) {
-		bool is_answered = take_answer(catalog, question, lookup->started_ns);
+		bool is_answered = take_answer(catalog, question, lookup);
 
 		map_put(&catalog->asked, question->key,
 		        time_as_value(lookup->started_ns + (is_answered ? 0 : RETRY_NS)));

@@ -23,7 +23,8 @@ struct v8_code {
 	struct v8_function function;
 	ARRAY(struct v8_inlining) inlinings;
 
-	int64_t read_ns, used_ns;
+	int64_t since_ns, read_ns; /* it was there at both times, and so between them */
+	int64_t used_ns;
 };
 
 /* NULL if no code object is there. */

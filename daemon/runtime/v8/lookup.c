@@ -48,7 +48,7 @@ static struct v8_known_function *read_object(struct v8_reader *reader, uint64_t 
 	uint64_t shared =
 		v8_typed_field(heap, function, heap->layout->function_shared_at, heap->layout->shared_type);
 
-	if (!shared || v8_shared_bytecode(heap, shared) != bytecode)
+	if (!shared || (bytecode && v8_shared_bytecode(heap, shared) != bytecode))
 		return NULL;
 	return read_function(reader, shared, 0);
 }
@@ -95,6 +95,7 @@ static void run(struct job *job)
 	array_each(question, &lookup->questions)
 		if (!is_answered_earlier(lookup, question))
 			answer(&reader, question);
+	lookup->ended_ns = monotonic_ns();
 	lookup->failure = reader.heap.failure;
 }
 

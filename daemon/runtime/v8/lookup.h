@@ -9,7 +9,7 @@ struct v8_known_function {
 	struct v8_function function;
 	struct v8_rows rows; /* of its bytecode */
 	uint64_t positions;  /* what a frame had for their table when the function was read */
-	int64_t used_ns;
+	int64_t read_ns, used_ns;
 };
 
 void v8_known_function_free(struct v8_known_function *known);
@@ -20,7 +20,7 @@ struct v8_question {
 	enum {
 		V8_ASK_CODE,    /* at `address` */
 		V8_ASK_SAMPLED, /* the function that the sampler saw as `frame` */
-		V8_ASK_OBJECT,  /* the function object at `address`, if it runs `bytecode` */
+		V8_ASK_OBJECT,  /* the function object at `address`, if it runs `bytecode` or that is 0 */
 	} kind;
 	uint64_t address, bytecode;
 	struct v8_frame frame;
@@ -43,7 +43,7 @@ struct v8_lookup {
 	struct v8_scripts scripts;
 	struct v8_questions questions;
 
-	int64_t started_ns;
+	int64_t started_ns, ended_ns;
 	int failure; /* as a v8_heap's */
 };
 

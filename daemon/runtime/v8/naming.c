@@ -28,10 +28,45 @@ static bool has_sampled_bytes(const struct v8_code *code, const struct v8_frame 
 	                                      min(code->size - offset, sizeof(sampled->pc_bytes))) == 0;
 }
 
-static bool is_current(const struct v8_instance *v8, const struct v8_place *place, const struct v8_code *code)
+/*
+ * Nothing vouches for a frame's addresses, so they are looked at anew, and early enough that a process's last
+ * samples need no reading. An optimized frame has no bytecode, so its context serves as the second address.
+ */
+static const struct v8_known_function *
+function_in_slots(struct v8_instance *v8, const struct v8_frame_slots *slots, bool is_optimized)
 {
-	bool is_recent = llabs(code->read_ns - v8->base.sample->time_ns) < UNCHECKED_NS;
+	int64_t time_ns = v8->base.sample->time_ns;
+	uint64_t bytecode = is_optimized ? 0 : slots->bytecode;
+	uint64_t key = seen_mix(seen_mix(0, slots->function), is_optimized ? slots->context : bytecode);
+	const struct v8_known_function *known = v8_catalog_function(&v8->catalog, key, time_ns);
 
+	if ((!known || time_ns - known->read_ns > UNCHECKED_NS / 2) &&
+	    (is_optimized || v8_is_object(bytecode)))
+		ask(v8, (struct v8_question){ key, key, .kind = V8_ASK_OBJECT, .address = slots->function,
+		                              .bytecode = bytecode });
+	return known && time_ns - known->read_ns < UNCHECKED_NS ? known : NULL;
+}
+
+static bool runs_function_in_slots(struct v8_instance *v8, const struct v8_place *place,
+                                   const struct v8_code *code)
+{
+	const struct v8_known_function *known =
+		place->has_function ? function_in_slots(v8, &place->slots, true) : NULL;
+
+	return known && v8_same_function(known->function.id, code->function.id);
+}
+
+/* V8 reuses the memory of dead code within milliseconds, so a recent reading alone never gives a name. */
+static bool is_current(struct v8_instance *v8, const struct v8_place *place, const struct v8_code *code)
+{
+	int64_t time_ns = v8->base.sample->time_ns;
+	bool is_recent = llabs(code->read_ns - time_ns) < UNCHECKED_NS;
+
+	if (code->kind == V8_CODE_REGEXP && place->has_function)
+		return false;
+	if (!place->is_sampled && code->kind == V8_CODE_OPTIMIZED)
+		return (code->since_ns <= time_ns && time_ns <= code->read_ns) ||
+		       (is_recent && runs_function_in_slots(v8, place, code));
 	if (!place->is_sampled)
 		return is_recent;
 	if (code->kind == V8_CODE_OPTIMIZED && !v8_same_function(code->function.id, place->sampled.id))
@@ -65,21 +100,6 @@ static const struct v8_known_function *sampled_function(struct v8_instance *v8, 
 	    (!known->rows.count && v8_is_object(frame->positions) && frame->positions != known->positions))
 		ask(v8, (struct v8_question){ seen_mix(key, frame->shared), key, .kind = V8_ASK_SAMPLED,
 		                              .frame = *frame });
-	return known;
-}
-
-/* Nothing vouches for the two addresses, so they are looked at anew now and then. */
-static const struct v8_known_function *unsampled_function(struct v8_instance *v8,
-                                                          const struct v8_frame_slots *slots)
-{
-	int64_t time_ns = v8->base.sample->time_ns;
-	uint64_t key =
-		seen_mix(seen_mix(seen_mix(0, time_ns / UNCHECKED_NS), slots->function), slots->bytecode);
-	const struct v8_known_function *known = v8_catalog_function(&v8->catalog, key, time_ns);
-
-	if (!known && v8_is_object(slots->bytecode))
-		ask(v8, (struct v8_question){ key, key, .kind = V8_ASK_OBJECT, .address = slots->function,
-		                              .bytecode = slots->bytecode });
 	return known;
 }
 
@@ -160,8 +180,9 @@ void *v8_name_place(struct v8_instance *v8, const struct v8_place *place, const 
 	if (!place->has_function || (place->is_sampled && !place->sampled.id.script))
 		return NULL;
 
-	const struct v8_known_function *known = place->is_sampled ? sampled_function(v8, &place->sampled)
-	                                                          : unsampled_function(v8, &place->slots);
+	const struct v8_known_function *known = place->is_sampled
+	                                                ? sampled_function(v8, &place->sampled)
+	                                                : function_in_slots(v8, &place->slots, false);
 	if (!known)
 		return place->is_sampled || place->is_generated ? name_fixed(v8, UNKNOWN_FUNCTION) : NULL;
 
