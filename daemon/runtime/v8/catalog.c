@@ -18,15 +18,9 @@ static void *time_as_value(int64_t time_ns)
 	return (void *)(intptr_t)time_ns; /* NOLINT(performance-no-int-to-ptr) */
 }
 
-static size_t known_function_bytes(const struct v8_known_function *known)
-{
-	return sizeof(*known) + v8_function_bytes(&known->function) +
-	       known->rows.capacity * sizeof(struct v8_row);
-}
-
 static void drop_function(struct v8_catalog *catalog, struct v8_known_function *known)
 {
-	catalog->bytes -= known ? known_function_bytes(known) : 0;
+	catalog->bytes -= known ? v8_known_function_bytes(known) : 0;
 	v8_known_function_free(known);
 }
 
@@ -155,7 +149,7 @@ void v8_catalog_send(struct v8_catalog *catalog, struct runtime_instance *instan
 static void add_function(struct v8_catalog *catalog, uint64_t key, struct v8_known_function *known)
 {
 	drop_function(catalog, map_remove(&catalog->functions, key));
-	catalog->bytes += known_function_bytes(known);
+	catalog->bytes += v8_known_function_bytes(known);
 	if (map_put(&catalog->functions, key, known) < 0)
 		drop_function(catalog, known);
 }

@@ -6,6 +6,7 @@
 /* What a hostile heap can cost. */
 #define MAX_LOOKUP_NS SECOND_NS
 #define MAX_QUESTION_BYTES (160 * MIB)
+#define MAX_ANSWER_BYTES (16 * MIB) /* once a lookup has as many, it leaves the other questions open */
 
 void v8_known_function_free(struct v8_known_function *known)
 {
@@ -16,6 +17,12 @@ void v8_known_function_free(struct v8_known_function *known)
 	free(known);
 }
 DEFINE_SCOPED(struct v8_known_function *, v8_known_function_free)
+
+size_t v8_known_function_bytes(const struct v8_known_function *known)
+{
+	return sizeof(*known) + v8_function_bytes(&known->function) +
+	       known->rows.capacity * sizeof(struct v8_row);
+}
 
 static struct v8_known_function *read_function(struct v8_reader *reader, uint64_t shared, uint64_t positions)
 {
@@ -53,7 +60,8 @@ static struct v8_known_function *read_object(struct v8_reader *reader, uint64_t 
 	return read_function(reader, shared, 0);
 }
 
-static void answer(struct v8_reader *reader, struct v8_question *question)
+/* Returns the size of the answer. */
+static size_t answer(struct v8_reader *reader, struct v8_question *question)
 {
 	v8_scripts_trim(reader->scripts);
 	v8_heap_forget(&reader->heap);
@@ -65,6 +73,9 @@ static void answer(struct v8_reader *reader, struct v8_question *question)
 		question->function = read_sampled(reader, &question->frame);
 	else
 		question->function = read_object(reader, question->address, question->bytecode);
+	if (question->code)
+		return v8_code_bytes(question->code);
+	return question->function ? v8_known_function_bytes(question->function) : 0;
 }
 
 /* Samples that waited together often ask about the same code. */
@@ -90,11 +101,12 @@ static void run(struct job *job)
 {
 	struct v8_lookup *lookup = (struct v8_lookup *)job;
 	struct v8_reader reader = { { &lookup->layout, read_memory, lookup }, &lookup->scripts };
+	size_t bytes = 0;
 
 	lookup->started_ns = monotonic_ns();
 	array_each(question, &lookup->questions)
-		if (!is_answered_earlier(lookup, question))
-			answer(&reader, question);
+		if (bytes < MAX_ANSWER_BYTES && !is_answered_earlier(lookup, question))
+			bytes += answer(&reader, question);
 	lookup->ended_ns = monotonic_ns();
 	lookup->failure = reader.heap.failure;
 }

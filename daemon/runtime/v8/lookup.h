@@ -13,6 +13,7 @@ struct v8_known_function {
 };
 
 void v8_known_function_free(struct v8_known_function *known);
+size_t v8_known_function_bytes(const struct v8_known_function *known);
 
 struct v8_question {
 	uint64_t key, function_key; /* of the question, and of its answer */

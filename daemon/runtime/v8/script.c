@@ -128,7 +128,10 @@ const struct v8_script *v8_scripts_get(struct v8_scripts *scripts, struct v8_hea
                                        uint64_t object)
 {
 	uint32_t id = v8_smi_field(heap, object, v8_layout_settings(heap->layout).script_id_at);
-	uint64_t key = (uint64_t)tid << 32 | id;
+	int32_t length = v8_string_length(heap, v8_field(heap, object, heap->layout->script_source_at));
+
+	/* A later worker may get the thread ID of an earlier one, and numbers its scripts alike. */
+	uint64_t key = seen_mix(seen_mix(seen_mix(0, tid), id), length);
 	struct v8_script *script = map_get(&scripts->by_key, key);
 
 	if (script || scripts->bytes > 2 * MAX_CACHE_BYTES)
