@@ -7,7 +7,17 @@ from urllib.parse import unquote
 import pytest
 
 from support import conda
-from support.node import SPLIT, Checks, check_split, is_javascript, named_share, record, whole_share
+from support.node import (
+    CHURNING,
+    SPLIT,
+    Checks,
+    check_links,
+    check_split,
+    is_javascript,
+    named_share,
+    record,
+    whole_share,
+)
 
 
 @pytest.fixture(scope="module", params=[20, 22, 24, 25, 26])
@@ -27,6 +37,12 @@ def test_maglev_has_lines_and_inlined_frames(node, tmp_path):
     check_split(profile)
     assert profile.share(lambda sample: "spin" in sample.names, lambda sample: "round" in sample.names) > 0.9
     assert any(frame.inlined for sample in profile.samples for frame in sample.frames if is_javascript(frame))
+
+
+def test_the_plain_sampler_is_not_misled_by_reused_code(node, tmp_path):
+    profile = record(tmp_path, "--sampler", "perf", "--", node, *CHURNING, 3)
+
+    assert len({number for sample in profile.samples for number in check_links(sample)}) > 10
 
 
 def npm_ls(node, folder, *flags):

@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 
 from support import pprof
-from support.everprof import PROGRAMS, everprof, running
+from support.everprof import PROGRAMS, everprof, run, running
 
 SPLIT = PROGRAMS / "node/split.js"
 CHURN = PROGRAMS / "node/churn.mjs"
+CHURNING = "--expose-gc", "--compact-on-every-full-gc", CHURN
 SHARES = {"half": 0.5, "third": 0.3, "fünftel": 0.2}
 UNNAMED = "[unknown JavaScript]", "[generated code]"
 INTERPRETER = "Builtins_InterpreterEntryTrampoline"
@@ -77,6 +78,16 @@ def check_split(profile, file=SPLIT, with_lines=True):
     return mixing
 
 
+def check_links(sample):
+    """Returns the numbers of the generated functions in a sample of CHURN."""
+    links = [frame for frame in sample.frames[::-1] if re.fullmatch(r"link\d+", frame.name)]
+    numbers = [int(frame.name.removeprefix("link")) for frame in links]
+
+    assert [frame.file for frame in links] == [f"/links/{number}.js" for number in numbers], links
+    assert len({number // 4 for number in numbers}) <= 1 and numbers == sorted(set(numbers)), sample.names
+    return numbers
+
+
 class Checks:
     """A test module inherits these and provides the fixture `node`, the program's path."""
 
@@ -107,8 +118,11 @@ class Checks:
         """Node and the script are at paths that only the container has."""
         inside = tmp_path / "inside"
         inside.mkdir()
+        # Maglev gets to compile `main` here, and V8's own lines are wrong in a loop that it has peeled.
+        peels = "--maglev-loop-peeling" in run(node, "--v8-options").stdout
+        command = f"prefix/bin/{node.name} {'--no-maglev-loop-peeling' if peels else ''} {SPLIT.name} 600"
         script = f"""mount -t tmpfs none {inside} && cd {inside} && mkdir prefix && cp {SPLIT} . &&
-            mount --rbind {node.parent.parent} prefix && exec prefix/bin/{node.name} {SPLIT.name} 600"""
+            mount --rbind {node.parent.parent} prefix && exec {command}"""
         container = "unshare", "--mount", "--pid", "--fork", "--mount-proc", "sh", "-c", script
 
         with running(*container, stdout=subprocess.PIPE) as outer:
@@ -121,15 +135,12 @@ class Checks:
         check_split(profile, inside / SPLIT.name)
 
     def test_moved_and_reused_objects_never_give_a_wrong_name(self, node, tmp_path):
-        profile = record(tmp_path, "--", node, "--expose-gc", "--compact-on-every-full-gc", CHURN, 1.5)
+        profile = record(tmp_path, "--", node, *CHURNING, 1.5)
         seen = set()
 
         for sample in profile.samples:
-            links = [frame for frame in sample.frames[::-1] if re.fullmatch(r"link\d+", frame.name)]
-            numbers = [int(frame.name.removeprefix("link")) for frame in links]
-            assert [frame.file for frame in links] == [f"/links/{number}.js" for number in numbers]
-            assert len({number // 4 for number in numbers}) <= 1 and numbers == sorted(set(numbers))
-            assert not links or "runChain" in sample.names or set(UNNAMED) & set(sample.names)
+            numbers = check_links(sample)
+            assert not numbers or "runChain" in sample.names or set(UNNAMED) & set(sample.names), sample.names
             seen.update(numbers)
         assert len(seen) > 10
         assert whole_share(profile) > 0.99
