@@ -1,4 +1,5 @@
 import signal
+
 import pytest
 
 from support.cgroups import own_cgroup

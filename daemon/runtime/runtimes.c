@@ -322,12 +322,12 @@ int runtimes_fd(const struct runtimes *runtimes)
 static bool drop_if_over(void *value, void *context)
 {
 	struct runtime_instance *first = value;
-	unsigned count = 0;
+	unsigned count = 0, references = first->process->references;
 
 	for (const struct runtime_instance *instance = first; instance; instance = instance->next, count++)
 		if (instance->jobs_out)
 			return false;
-	if (first->process->references > count)
+	if (references > count)
 		return false;
 	free_instances(first);
 	return true;
