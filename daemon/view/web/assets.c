@@ -6,8 +6,7 @@
 
 #define ASSET(symbol, name, path)                                                                            \
 	__asm__(".pushsection .rodata\n" #symbol ": .incbin \"" path "\"\n.byte 0\n.popsection");            \
-	extern const char symbol[]                                                                           \
-		__attribute__((visibility("hidden"))); /* NOLINT(bugprone-macro-parentheses) */
+	extern const char(symbol)[] __attribute__((visibility("hidden")));
 #include <web_assets.inc>
 #undef ASSET
 

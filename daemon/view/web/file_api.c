@@ -27,9 +27,7 @@ int answer_file_aggregate(const struct profile *profile, const struct request *r
 	scoped(profile_free) struct profile *selected = NULL;
 	int r = request_selection(request, NULL, &selection, err);
 
-	if (r == 0)
-		r = filter_samples(profile, &selection, &selected, err);
-	if (r < 0)
+	if (r < 0 || (r = filter_samples(profile, &selection, &selected, err)) < 0)
 		return r;
 
 	const char *service = common_label(selected, "service_name");

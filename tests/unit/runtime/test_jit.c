@@ -104,7 +104,9 @@ static void a_table_has_a_ceiling(void **state)
 	}
 	assert_int_equal(bytes_of_all, table.memory_bytes);
 	assert_in_range(table.memory_bytes, JIT_MAX_TABLE_BYTES / 2, JIT_MAX_TABLE_BYTES);
-	apply_lines(&table, memcpy(line, "00010", 5), 20, 30);
+	memset(line, '0', 5);
+	line[3] = '1';
+	apply_lines(&table, line, 20, 30);
 	assert_string_equal(name_at(&table, 0x10, 35), "-");
 }
 

@@ -125,6 +125,7 @@ static void test_unsuitable_stores_are_refused(void **state)
 	scoped(store_writer_close) struct store_writer *writer = open_writer("deep/busy", 0);
 	struct store_reader *reader = NULL;
 
+	assert_non_null(writer);
 	must_fail(try_writer("deep/busy", &err), -EBUSY, "in use");
 	must_fail(try_writer("deep", &err), -ENOTEMPTY, "not an everprof store");
 	must_fail(store_reader_open("deep", &reader, &err), -ENOENT, "no store");
