@@ -93,6 +93,7 @@ static __always_inline bool is_displaced(struct task_struct___scheduled *task)
 	       task->sched_info.last_queued == scheduled(bpf_get_current_task_btf())->sched_info.last_arrival;
 }
 
+/* NOLINTBEGIN(clang-analyzer-core.uninitialized.Assign): libbpf's macro has no case for odd sizes */
 static __always_inline enum sighted_state state_of(struct task_struct___scheduled *task)
 {
 	__u32 state = task->__state;
@@ -106,6 +107,7 @@ static __always_inline enum sighted_state state_of(struct task_struct___schedule
 		return SIGHTED_DISK;
 	return SIGHTED_SLEEPING;
 }
+/* NOLINTEND(clang-analyzer-core.uninitialized.Assign) */
 
 static __always_inline bool is_managed(__u64 program_key)
 {

@@ -112,7 +112,8 @@ class Page:
     def frame_color(self, depth, across):
         return self.script(
             "const canvas = document.querySelector('#flame canvas');"
-            "return [...canvas.getContext('2d').getImageData(canvas.width * arguments[0], arguments[1], 1, 1).data]",
+            "const x = canvas.width * arguments[0];"
+            "return [...canvas.getContext('2d').getImageData(x, arguments[1], 1, 1).data]",
             across,
             depth * ROW_HEIGHT + 2,
         )
