@@ -1,16 +1,14 @@
 #include "runtime/hotspot/cache.h"
 
-#include "base/clock.h"
-
 enum {
 	MAX_QUESTIONS = 8192, /* in one survey; the rest are asked again */
+	MAX_MISSES = 2 * MAX_QUESTIONS,
 	MAX_CACHE_BYTES = 8 * MIB,
 	MAX_LASTING_SITES = 32, /* in one blob */
 };
 
 /* What was seen this shortly before a sample may well have been there still. */
 #define RECENT_NS (3 * SECOND_NS)
-#define UNUSED_NS MINUTE_NS
 #define SWEEP_PERIOD_NS (10 * SECOND_NS)
 
 struct known_method {
@@ -54,7 +52,7 @@ static size_t blobs_before(const struct jvm_cache *cache, uint64_t address)
 	for (size_t high = cache->blobs.count; low < high;) {
 		size_t middle = (low + high) / 2;
 
-		if (cache->blobs.items[middle]->blob.extent.end <= address)
+		if (cache->blobs.items[middle].end <= address)
 			low = middle + 1;
 		else
 			high = middle;
@@ -65,7 +63,7 @@ static size_t blobs_before(const struct jvm_cache *cache, uint64_t address)
 static struct jvm_known_blob *blob_at(const struct jvm_cache *cache, uint64_t address)
 {
 	size_t index = blobs_before(cache, address);
-	struct jvm_known_blob *known = index < cache->blobs.count ? cache->blobs.items[index] : NULL;
+	struct jvm_known_blob *known = index < cache->blobs.count ? cache->blobs.items[index].known : NULL;
 
 	return known && known->blob.extent.start <= address ? known : NULL;
 }
@@ -151,19 +149,22 @@ static struct jvm_known_blob *add_blob(struct jvm_cache *cache, const struct jvm
 	if (!known || array_reserve(&cache->blobs, cache->blobs.count + 1) < 0)
 		return NULL;
 
-	struct jvm_known_blob **items = cache->blobs.items;
+	struct jvm_blob_entry *items = cache->blobs.items;
 	known->blob = *blob;
 	known->tenure.doubtful_until_ns = blob->kind == BLOB_METHOD ? cache->unloading_ns : 0;
-	for (; end < cache->blobs.count && items[end]->blob.extent.start < blob->extent.end; end++) {
-		if (items[end]->blob.kind == BLOB_METHOD)
+	for (; end < cache->blobs.count && items[end].known->blob.extent.start < blob->extent.end; end++) {
+		if (items[end].known->blob.kind == BLOB_METHOD)
 			known->tenure.doubtful_until_ns = max(known->tenure.doubtful_until_ns,
-			                                      doubt_after(&items[end]->tenure, now_ns));
-		free_blob(cache, items[end]);
+			                                      doubt_after(&items[end].known->tenure, now_ns));
+		free_blob(cache, items[end].known);
 	}
-	memmove(items + first + 1, items + end, (cache->blobs.count - end) * sizeof(void *));
+	memmove(items + first + 1, items + end, (cache->blobs.count - end) * sizeof(*items));
 	cache->blobs.count += 1 - (end - first);
 	cache->bytes += sizeof(*known);
-	return items[first] = take(known);
+	if (blob->kind == BLOB_INTERPRETER)
+		cache->interpreter = blob->extent;
+	items[first] = (struct jvm_blob_entry){ blob->extent.end, known };
+	return take(known);
 }
 
 /* These return whether the question needs no asking again. */
@@ -264,11 +265,11 @@ static void forget(struct jvm_cache *cache, int64_t before_ns)
 {
 	size_t kept = 0;
 
-	array_each(known, &cache->blobs)
-		if ((*known)->tenure.seen_ns >= before_ns)
-			cache->blobs.items[kept++] = *known;
+	array_each(entry, &cache->blobs)
+		if (entry->known->tenure.seen_ns >= before_ns)
+			cache->blobs.items[kept++] = *entry;
 		else
-			free_blob(cache, *known);
+			free_blob(cache, entry->known);
 	cache->blobs.count = kept;
 	map_remove_if(&cache->methods, drop_method, &(struct expiry){ cache, before_ns });
 }
@@ -292,6 +293,8 @@ void jvm_cache_file(struct jvm_cache *cache, struct jvm_survey *survey, int64_t 
 		if (cache->bytes > MAX_CACHE_BYTES / 2)
 			forget(cache, INT64_MAX);
 	}
+	if (cache->misses.count > MAX_MISSES)
+		map_remove_if(&cache->misses, drop_miss, &(int64_t){ INT64_MAX });
 	array_each(question, &survey->questions) {
 		bool is_filed = !question->is_answered       ? true
 		                : question->kind == ASK_BLOB ? file_blob(cache, question, seen_ns, now_ns)
@@ -321,10 +324,10 @@ void jvm_cache_sweep(struct jvm_cache *cache, int64_t now_ns)
 	if (now_ns < cache->next_sweep_ns)
 		return;
 	cache->next_sweep_ns = now_ns + SWEEP_PERIOD_NS;
-	forget(cache, now_ns - UNUSED_NS);
-	array_each(known, &cache->blobs)
-		if ((*known)->sites.count > MAX_LASTING_SITES)
-			map_remove_if(&(*known)->sites, drop_leaf_site, cache);
+	forget(cache, now_ns - JVM_UNUSED_NS);
+	array_each(entry, &cache->blobs)
+		if (entry->known->sites.count > MAX_LASTING_SITES)
+			map_remove_if(&entry->known->sites, drop_leaf_site, cache);
 	map_remove_if(&cache->misses, drop_miss, &(int64_t){ now_ns - RECENT_NS });
 }
 

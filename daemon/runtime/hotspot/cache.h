@@ -4,7 +4,10 @@
  */
 #pragma once
 
+#include "base/clock.h"
 #include "runtime/hotspot/survey.h"
+
+#define JVM_UNUSED_NS MINUTE_NS /* after which anything is forgotten */
 
 /* How long something is known to have been at its address. */
 struct jvm_tenure {
@@ -14,14 +17,21 @@ struct jvm_tenure {
 };
 
 struct jvm_known_blob {
-	struct jvm_blob blob;
 	struct jvm_tenure tenure;
 	struct map sites;
+	struct jvm_blob blob;
+};
+
+/* The end is repeated here so that a search stays within one array. */
+struct jvm_blob_entry {
+	uint64_t end;
+	struct jvm_known_blob *known;
 };
 
 /* All zeros is an empty cache. */
 struct jvm_cache {
-	ARRAY(struct jvm_known_blob *) blobs; /* by address; none overlap */
+	ARRAY(struct jvm_blob_entry) blobs; /* by address; none overlap */
+	struct jvm_range interpreter;       /* empty until it has been seen */
 	struct map methods;
 	struct map misses; /* the questions that lately found nothing */
 	size_t bytes;

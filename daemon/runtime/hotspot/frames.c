@@ -223,7 +223,7 @@ int jvm_step(const struct jvm_walk *walk)
 		name_frame(walk, site);
 	else
 		jvm_name_unknown(walk);
-	if (r == -EAGAIN)
+	if (r == -EAGAIN && walk->may_ask)
 		jvm_ask_ahead(walk);
 	return r == -EAGAIN ? UNWIND_PENDING : r == -EFAULT ? UNWIND_STACK_CUT : UNWIND_NO_RULE;
 }
@@ -237,8 +237,7 @@ static void ask_about(const struct jvm_walk *walk, const struct frame_state *sta
 
 	find_site(walk, pc, state->is_interrupted, &site);
 
-	const struct jvm_blob *blob = jvm_cache_blob(walk->cache, pc);
-	if (blob && blob->kind == BLOB_INTERPRETER &&
+	if (jvm_range_holds(walk->cache->interpreter, pc) &&
 	    jvm_interpreted_frame_read(state, walk->step->stack, PHASE_BODY, &frame))
 		jvm_cache_method(walk->cache, frame.method, sample_time(walk), &method);
 }
@@ -248,10 +247,11 @@ void jvm_ask_ahead(const struct jvm_walk *walk)
 {
 	const struct stack_copy *stack = walk->step->stack;
 	uint64_t slot = walk->step->state->values[REGISTER_SP], word;
+	struct jvm_range code = jvm_span_of_heaps(walk->layout);
 	struct frame_state state;
 
 	ask_about(walk, walk->step->state);
 	for (size_t i = 0; i < MAX_SCANNED_WORDS && stack_read(stack, slot, &word); i++, slot += sizeof(word))
-		if (jvm_heap_of(walk->layout, word) && jvm_state_at_slot(stack, slot, &state))
+		if (jvm_range_holds(code, word) && jvm_state_at_slot(stack, slot, &state))
 			ask_about(walk, &state);
 }

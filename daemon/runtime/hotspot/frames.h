@@ -8,6 +8,7 @@ struct jvm_walk {
 	const struct jvm_layout *layout;
 	struct jvm_cache *cache;
 	const struct managed_step *step;
+	bool may_ask; /* no survey is out, which would outdate the questions */
 };
 
 /* As a runtime's step(), for a frame in the code cache. */

@@ -3,12 +3,18 @@
 #include "base/log.h"
 #include "runtime/hotspot/frames.h"
 
+enum {
+	MAX_HUNG_SURVEYS = 3
+};
+
 struct hotspot {
 	struct runtime_instance instance;
 	uint64_t exports[JVM_EXPORT_COUNT];
 	size_t export_count;
 	struct jvm_layout layout; /* it has no heaps until it has been read */
 	struct jvm_cache cache;
+	struct jvm_memo memo; /* empty while a survey has it */
+	unsigned hung_surveys;
 	int64_t unready_ns; /* when the JVM was last found to be still starting */
 	bool is_refused;    /* it cannot be read or understood */
 	bool wants_layout, is_surveying;
@@ -58,7 +64,7 @@ static int step(struct runtime_instance *instance, const struct managed_step *st
 
 	if (step->code->kind != CODE_GENERATED || !jvm_heap_of(&jvm->layout, step->frame->runtime_address))
 		return MANAGED_PASS;
-	return jvm_step(&(struct jvm_walk){ instance, &jvm->layout, &jvm->cache, step });
+	return jvm_step(&(struct jvm_walk){ instance, &jvm->layout, &jvm->cache, step, !jvm->is_surveying });
 }
 
 static void send_survey(struct runtime_instance *instance)
@@ -74,11 +80,15 @@ static void send_survey(struct runtime_instance *instance)
 	memcpy(survey->exports, jvm->exports, sizeof(jvm->exports));
 	survey->layout = jvm->layout;
 	survey->questions = jvm_cache_take_questions(&jvm->cache);
+	survey->memo = jvm->memo;
+	jvm->memo = (struct jvm_memo){ 0 };
 	jvm->is_surveying = runtime_submit(instance, &survey->job) == 0;
 }
 
-static void take_result(struct hotspot *jvm, const struct jvm_survey *survey)
+static void take_result(struct hotspot *jvm, struct jvm_survey *survey)
 {
+	jvm->memo = survey->memo;
+	survey->memo = (struct jvm_memo){ 0 };
 	if (survey->result == 0)
 		jvm->layout = survey->layout;
 	else if (survey->result == -EAGAIN)
@@ -97,6 +107,17 @@ static void take_result(struct hotspot *jvm, const struct jvm_survey *survey)
 	jvm->is_refused |= survey->result == -EACCES || survey->result == -ENOTSUP;
 }
 
+/* One may be due to a stalled machine. Memory that always hangs would hold up a worker each time. */
+static void note_hung_survey(struct hotspot *jvm)
+{
+	if (++jvm->hung_surveys < MAX_HUNG_SURVEYS)
+		return;
+	log_warning_once(
+		"reading a JVM's memory has hung %d times, so its Java frames stay unnamed from now on",
+		MAX_HUNG_SURVEYS);
+	jvm->is_refused = true;
+}
+
 /* Questions that were noted meanwhile may have been answered; the waiting samples will raise the rest anew.
  */
 static void answer(struct runtime_instance *instance, struct job *job)
@@ -106,22 +127,29 @@ static void answer(struct runtime_instance *instance, struct job *job)
 
 	array_done(&outdated);
 	jvm->is_surveying = jvm->wants_layout = false;
-	/* Memory that hangs would hold up a worker each time. */
-	jvm->is_refused |= !job;
-	if (!job)
+	if (!job) {
+		note_hung_survey(jvm);
 		return;
+	}
 	jvm_cache_file(&jvm->cache, (struct jvm_survey *)job, monotonic_ns());
 	take_result(jvm, (struct jvm_survey *)job);
 }
 
 static void sweep(struct runtime_instance *instance, int64_t now_ns)
 {
-	jvm_cache_sweep(&((struct hotspot *)instance)->cache, now_ns);
+	struct hotspot *jvm = (struct hotspot *)instance;
+
+	jvm_cache_sweep(&jvm->cache, now_ns);
+	if (now_ns - jvm->memo.begun_ns > JVM_UNUSED_NS)
+		jvm_memo_clear(&jvm->memo);
 }
 
 static void done(struct runtime_instance *instance)
 {
-	jvm_cache_done(&((struct hotspot *)instance)->cache);
+	struct hotspot *jvm = (struct hotspot *)instance;
+
+	jvm_cache_done(&jvm->cache);
+	jvm_memo_clear(&jvm->memo);
 }
 
 const struct runtime hotspot_runtime = {

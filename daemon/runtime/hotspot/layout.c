@@ -34,6 +34,7 @@ struct sought {
 		NEEDED,
 		OPTIONAL, /* some releases have another in its place */
 		STATIC,
+		OPTIONAL_STATIC,
 	} kind;
 };
 
@@ -46,6 +47,7 @@ static const struct sought FIELDS[] = {
 	{ "AbstractInterpreter", "_code", AT(statics.interpreter), STATIC },
 	{ "StubRoutines", "_call_stub_return_address", AT(statics.call_stub_return), STATIC },
 	{ "PerfMemory", "_prologue", AT(statics.counters), STATIC },
+	{ "JvmtiExport", "_can_hotswap_or_post_breakpoint", AT(statics.may_redefine), OPTIONAL_STATIC },
 	{ "GenericGrowableArray", "_len", AT(array.length) },
 	{ "GrowableArrayBase", "_len", AT(array.length) },
 	{ "GrowableArray<int>", "_data", AT(array.items) },
@@ -156,7 +158,7 @@ static void take_field(const struct tables *tables, uint64_t entry, const struct
 	uint64_t offset = jvm_read_word(tables->reader, entry + tables->values[JVM_FIELD_OFFSET_AT]);
 	char type[MAX_NAME_BYTES];
 
-	if (sought->kind == STATIC)
+	if (sought->kind == STATIC || sought->kind == OPTIONAL_STATIC)
 		*(uint64_t *)member_of(layout, sought) =
 			jvm_read_word(tables->reader, entry + tables->values[JVM_FIELD_ADDRESS_AT]);
 	else if (read_entry_text(tables, entry, JVM_FIELD_TYPE_AT, type) && offset < JVM_MAX_HEADER_BYTES)
@@ -289,6 +291,17 @@ const struct jvm_heap *jvm_heap_of(const struct jvm_layout *layout, uint64_t add
 		if (jvm_range_holds(layout->heaps[i].reserved, address))
 			return &layout->heaps[i];
 	return NULL;
+}
+
+struct jvm_range jvm_span_of_heaps(const struct jvm_layout *layout)
+{
+	struct jvm_range span = { UINT64_MAX, 0 };
+
+	for (size_t i = 0; i < layout->heap_count; i++) {
+		span.start = min(span.start, layout->heaps[i].reserved.start);
+		span.end = max(span.end, layout->heaps[i].reserved.end);
+	}
+	return span;
 }
 
 static void read_method_entries(struct jvm_reader *reader, struct jvm_layout *layout)

@@ -50,7 +50,8 @@ struct jvm_layout {
 
 	struct {
 		uint64_t release, version, heaps, interpreter, call_stub_return, counters;
-	} statics; /* their addresses */
+		uint64_t may_redefine; /* 0 if the JVM does not tell */
+	} statics;                     /* their addresses */
 	struct {
 		uint64_t heap_block, nmethod, const_method, constant_pool, codelet;
 	} bytes;
@@ -111,6 +112,9 @@ int jvm_layout_read(struct jvm_reader *reader, const uint64_t exports[JVM_EXPORT
 
 /* The code heap that an address lies in, or NULL. */
 const struct jvm_heap *jvm_heap_of(const struct jvm_layout *layout, uint64_t address);
+
+/* From the start of the lowest code heap to the end of the highest. */
+struct jvm_range jvm_span_of_heaps(const struct jvm_layout *layout);
 
 /* The method entry that an address in the interpreter lies in, or NULL. */
 const struct jvm_range *jvm_method_entry_of(struct jvm_reader *reader, struct jvm_layout *layout,

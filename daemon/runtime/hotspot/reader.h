@@ -7,8 +7,8 @@
 #include "base/cursor.h"
 
 enum {
-	JVM_BLOCK_BYTES = 1024,
-	JVM_CACHED_BLOCKS = 64,
+	JVM_BLOCK_BYTES = 4096, /* a read costs more for being made than for its size */
+	JVM_CACHED_BLOCKS = 61, /* a prime, since much lies at round addresses */
 };
 
 struct jvm_field {

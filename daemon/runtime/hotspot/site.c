@@ -2,10 +2,6 @@
 
 #include "runtime/hotspot/scopes.h"
 
-enum {
-	MAX_REMEMBERED_METHODS = 4096
-};
-
 struct draft {
 	enum jvm_site_kind kind;
 	bool is_interrupted;
@@ -15,29 +11,11 @@ struct draft {
 	char stub_name[96];
 };
 
-void jvm_site_reader_done(struct jvm_site_reader *sites)
-{
-	map_each(slot, &sites->methods)
-		free(slot->value);
-	map_done(&sites->methods);
-	sites->methods = (struct map){ 0 };
-}
-
-static const struct jvm_method *method_at(struct jvm_site_reader *sites, uint64_t address)
-{
-	struct jvm_method *method = map_get(&sites->methods, address);
-
-	if (!method && (method = jvm_method_read(sites->reader, sites->layout, address)) &&
-	    map_put(&sites->methods, address, method) < 0)
-		free(take(method));
-	sites->reader->failed = false;
-	return method;
-}
-
 static bool add_line(struct jvm_site_reader *sites, struct jvm_scope scope, bool knows_place,
                      struct draft *draft)
 {
-	const struct jvm_method *method = method_at(sites, scope.method);
+	const struct jvm_method *method =
+		jvm_memo_method(sites->memo, sites->reader, sites->layout, scope.method);
 
 	if (!method)
 		return false;
@@ -134,8 +112,7 @@ struct jvm_site *jvm_site_read(struct jvm_site_reader *sites, const struct jvm_b
 	uint64_t pc = jvm_site_key_pc(key);
 	struct draft draft = { SITE_IS_NO_RETURN, key == jvm_site_key(pc, true) };
 
-	if (sites->methods.count > MAX_REMEMBERED_METHODS)
-		jvm_site_reader_done(sites);
+	jvm_memo_trim(sites->memo);
 	if (draft.is_interrupted)
 		jvm_rules_for_interruption(sites->reader, sites->layout, blob, pc, &draft.rules);
 	else

@@ -1,8 +1,7 @@
 /* All that the walk needs to know of one address in the code cache. */
 #pragma once
 
-#include "base/map.h"
-#include "runtime/hotspot/method.h"
+#include "runtime/hotspot/memo.h"
 #include "runtime/hotspot/rules.h"
 #include "runtime/runtime.h"
 
@@ -44,10 +43,8 @@ static inline uint64_t jvm_site_key_address(uint64_t key)
 struct jvm_site_reader {
 	struct jvm_reader *reader;
 	struct jvm_layout *layout;
-	struct map methods; /* those read so far */
+	struct jvm_memo *memo;
 };
-
-void jvm_site_reader_done(struct jvm_site_reader *sites);
 
 /* Returns NULL if the blob cannot be read, or without memory. */
 struct jvm_site *jvm_site_read(struct jvm_site_reader *sites, const struct jvm_blob *blob, uint64_t key);

@@ -2,6 +2,13 @@
 
 #include "base/clock.h"
 
+enum {
+	MAX_ANSWER_BYTES = 4 * MIB /* in one survey */
+};
+
+/* Well within the time after which a job counts as hung. */
+#define MAX_SURVEY_NS SECOND_NS
+
 static int read_process(void *memory, uint64_t address, void *bytes, size_t size)
 {
 	return process_memory_read(memory, address, bytes, size);
@@ -17,11 +24,15 @@ static void answer_site(struct jvm_site_reader *sites, struct jvm_question *ques
 		return;
 
 	scoped(free) struct jvm_site *site = jvm_site_read(sites, blob, question->subject);
-	if (site &&
-	    jvm_blob_is_alive(sites->reader, sites->layout, blob->extent.start, blob->identity, blob->kind)) {
-		question->blob = take(blob);
-		question->site = take(site);
+	if (!site)
+		return;
+	if (!jvm_blob_is_alive(sites->reader, sites->layout, blob->extent.start, blob->identity,
+	                       blob->kind)) {
+		jvm_memo_clear(sites->memo);
+		return;
 	}
+	question->blob = take(blob);
+	question->site = take(site);
 }
 
 static void answer(struct jvm_site_reader *sites, struct jvm_question *question)
@@ -45,20 +56,35 @@ static int by_subject(const void *a, const void *b)
 	return compare(first->kind, second->kind) ?: compare(first->subject, second->subject);
 }
 
+static void answer_all(struct jvm_survey *survey, struct jvm_reader *reader)
+{
+	struct jvm_site_reader sites = { reader, &survey->layout, &survey->memo };
+	size_t bytes = 0;
+
+	jvm_memo_begin(&survey->memo, reader, &survey->layout, survey->started_ns);
+	array_sort(&survey->questions, by_subject);
+	array_each(question, &survey->questions) {
+		answer(&sites, question);
+		bytes += question->site     ? question->site->bytes
+		         : question->method ? question->method->bytes
+		                            : 0;
+		if (reader->lost || bytes > MAX_ANSWER_BYTES ||
+		    monotonic_ns() - survey->started_ns > MAX_SURVEY_NS)
+			break;
+	}
+}
+
 static void run(struct job *job)
 {
 	struct jvm_survey *survey = (struct jvm_survey *)job;
 	struct jvm_reader reader;
-	scoped_value(jvm_site_reader_done) struct jvm_site_reader sites = { &reader, &survey->layout };
 
 	jvm_reader_init(&reader, read_process, survey->memory);
 	survey->started_ns = monotonic_ns();
 	if (!survey->layout.heap_count)
 		survey->result = jvm_layout_read(&reader, survey->exports, &survey->layout);
-	array_sort(&survey->questions, by_subject);
-	array_each(question, &survey->questions)
-		if (survey->result == 0 && !reader.lost)
-			answer(&sites, question);
+	if (survey->result == 0)
+		answer_all(survey, &reader);
 	reader.failed = false;
 	if (survey->layout.unloaded_classes)
 		jvm_read_afresh(&reader, survey->layout.unloaded_classes, &survey->unloaded_classes,
@@ -76,6 +102,7 @@ static void free_survey(struct job *job)
 		free(question->method);
 	}
 	array_done(&survey->questions);
+	jvm_memo_clear(&survey->memo);
 	process_memory_unref(survey->memory);
 	free(survey);
 }

@@ -30,7 +30,8 @@ struct jvm_survey {
 	struct process_memory *memory;
 	uint64_t exports[JVM_EXPORT_COUNT];
 	struct jvm_layout layout; /* read by the survey if it has no heaps */
-	jvm_questions questions;
+	jvm_questions questions;  /* those beyond a survey's limits stay unanswered */
+	struct jvm_memo memo;
 
 	int64_t started_ns;        /* all answers are of this moment or later */
 	uint64_t unloaded_classes; /* by the time of the last answer */

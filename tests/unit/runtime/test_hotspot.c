@@ -122,6 +122,62 @@ static void what_is_first_seen_after_an_unloading_serves_only_later_samples(void
 	assert_int_equal(jvm_cache_site(&cache, key, 2, &site), 0);
 }
 
+/* Begins a survey, and returns whether the method that the one before read is still there. */
+static bool memo_outlasts(struct jvm_memo *memo, uint8_t *page, const struct jvm_layout *layout,
+                          int64_t seconds)
+{
+	struct jvm_reader reader;
+
+	jvm_reader_init(&reader, read_page, page);
+	jvm_memo_begin(memo, &reader, layout, seconds * SECOND_NS);
+	if (jvm_memo_method(memo, &reader, layout, METHOD))
+		return true;
+	assert_int_equal(map_put(&memo->methods, METHOD, calloc(1, sizeof(struct jvm_method))), 0);
+	return false;
+}
+
+static void methods_are_kept_only_while_none_can_have_been_freed(void **state)
+{
+	scoped_value(jvm_memo_clear) struct jvm_memo memo = { 0 };
+	struct jvm_layout layout = { .unloaded_classes = BASE, .statics.may_redefine = BASE + 8 };
+	uint8_t page[JVM_BLOCK_BYTES] = { 0 };
+
+	assert_false(memo_outlasts(&memo, page, &layout, 1));
+	assert_true(memo_outlasts(&memo, page, &layout, 2));
+
+	page[0] = 1; /* a class is unloaded */
+	assert_false(memo_outlasts(&memo, page, &layout, 3));
+	assert_false(memo_outlasts(&memo, page, &layout, 4));
+	assert_false(memo_outlasts(&memo, page, &layout, 20));
+	assert_true(memo_outlasts(&memo, page, &layout, 21));
+
+	page[8] = true; /* an agent attaches */
+	assert_false(memo_outlasts(&memo, page, &layout, 40));
+	assert_false(memo_outlasts(&memo, page, &layout, 60));
+
+	page[0] = page[8] = 0;
+	layout.unloaded_classes = 0; /* nothing counts unloadings */
+	assert_false(memo_outlasts(&memo, page, &layout, 80));
+	assert_false(memo_outlasts(&memo, page, &layout, 100));
+}
+
+static void misses_do_not_pile_up(void **state)
+{
+	scoped_value(jvm_cache_done) struct jvm_cache cache = { 0 };
+	const struct jvm_method *method;
+
+	for (uint64_t address = 1; address <= 100000; address++) {
+		assert_int_equal(jvm_cache_method(&cache, address, 1, &method), -EAGAIN);
+
+		struct jvm_survey survey = { .questions = jvm_cache_take_questions(&cache), .started_ns = 2 };
+		survey.questions.items[0].is_answered = true;
+		jvm_cache_file(&cache, &survey, 2);
+		array_done(&survey.questions);
+		assert_int_equal(jvm_cache_method(&cache, address, 1, &method), -ENOENT);
+	}
+	assert_in_range(cache.misses.count, 1, 20000);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -129,6 +185,8 @@ int main(void)
 		cmocka_unit_test(scopes_that_loop_or_stray_give_nothing),
 		cmocka_unit_test(code_serves_a_sample_only_if_it_outlasted_it),
 		cmocka_unit_test(what_is_first_seen_after_an_unloading_serves_only_later_samples),
+		cmocka_unit_test(methods_are_kept_only_while_none_can_have_been_freed),
+		cmocka_unit_test(misses_do_not_pile_up),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
