@@ -269,7 +269,7 @@ int sampler_start(struct sampler *sampler, const struct capture_options *options
 {
 	struct attempt attempt = { options, event, wake_fd, basic_plan(options, event) };
 	struct error no_bpf = { "" };
-	int r;
+	int r = 0;
 
 	*sampler = (struct sampler){ 0 };
 	if (options->sampler != SAMPLER_PERF && (r = start_bpf(sampler, attempt, &no_bpf)) == 0)
