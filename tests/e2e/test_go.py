@@ -218,8 +218,8 @@ def test_plain_sampler_has_one_stack(toolchain):
 
     def is_in_chain_or_marked(sample):
         """A preempting signal runs on a stack of its own, which is then the one that is copied."""
-        in_handler = {"runtime.sigtramp", "[truncated: goroutine not copied]"} <= set(sample.names)
-        return in_handler or passes(*MAIN, "main.inlined", "main.inner")(sample)
+        in_handler = any(name.startswith("runtime.sigreturn") for name in sample.names)
+        return (in_handler and not sample.whole) or passes(*MAIN, "main.inlined", "main.inner")(sample)
 
     assert profile.share(is_in_chain_or_marked, among=has("main.spin")) == 1
     assert profile.share(lambda sample: sample.whole, among=has("runtime.gosched_m")) > 0.97
