@@ -5,13 +5,13 @@ static uint64_t read_leb128(struct cursor *cursor, unsigned *bits)
 {
 	uint64_t value = 0;
 
-	for (unsigned shift = 0; shift < 64; shift += 7) {
-		uint8_t byte = cursor_u8(cursor);
+	for (unsigned size = 0, shift = 0; shift < 64 && size < cursor->left; shift += 7) {
+		uint8_t byte = cursor->next[size++];
 
 		value |= (uint64_t)(byte & 0x7f) << shift;
 		if (byte < 0x80) {
 			*bits = shift + 7;
-			return cursor->overrun ? 0 : value;
+			return cursor_bytes(cursor, size) ? value : 0;
 		}
 	}
 	cursor_fail(cursor);

@@ -1,5 +1,7 @@
 #include "store/body.h"
 
+#include <string.h>
+
 #include "base/scope.h"
 #include "store/block.h"
 
@@ -75,15 +77,43 @@ static int decode_group(struct body *body, struct cursor *in)
 	return array_push(&body->groups, group);
 }
 
-static void decode_column(struct body *body, unsigned column, struct cursor *from)
+static void decode_column(struct body *body, unsigned column, uint64_t scale, struct cursor *from)
 {
 	struct cursor in = *from;
-	uint64_t scale = read_unsigned(&in);
 	int64_t *values = body->values.items;
 
 	for (size_t at = column, end = body->values.count, width = body->width; at < end; at += width)
 		values[at] = (int64_t)(read_signed(&in) * scale);
 	*from = in;
+}
+
+static void scale_first_column(struct body *body, unsigned column, uint64_t scale)
+{
+	int64_t *values = body->values.items;
+
+	for (size_t at = 0, end = body->values.count, width = body->width; at < end; at += width)
+		values[at + column] = (int64_t)(values[at] * scale);
+}
+
+/* CPU times repeat the bytes of the counts before them, which need not be decoded twice. */
+static void decode_columns(struct body *body, struct cursor *in)
+{
+	struct cursor counts = { 0 };
+
+	for (unsigned column = 0; column < body->width; column++) {
+		uint64_t scale = read_unsigned(in);
+		struct cursor start = *in;
+
+		if (counts.left && counts.left <= in->left &&
+		    memcmp(counts.next, in->next, counts.left) == 0) {
+			scale_first_column(body, column, scale);
+			cursor_bytes(in, counts.left);
+			continue;
+		}
+		decode_column(body, column, scale, in);
+		if (column == 0 && scale == 1 && !in->overrun)
+			counts = cursor_over(start.next, start.left - in->left);
+	}
 }
 
 int body_decode(struct body *body, unsigned width, struct cursor in)
@@ -104,8 +134,7 @@ int body_decode(struct body *body, unsigned width, struct cursor in)
 	if (array_reserve(&body->values, value_count) < 0)
 		return -ENOMEM;
 	body->values.count = value_count;
-	for (unsigned column = 0; column < width; column++)
-		decode_column(body, column, &in);
+	decode_columns(body, &in);
 	return in.overrun || in.left ? -EBADMSG : 0;
 }
 
