@@ -61,7 +61,7 @@ def test_the_command_gets_its_environment_and_descriptors_unchanged(machine):
     variables = "LD_LIBRARY_PATH=/opt/lib LD_PRELOAD=/opt/lib/libz.so.1 LD_DEBUG=all EMPTY="
     command = "sh -c 'env; ls /proc/self/fd; pwd; exit 7'"
     alone = machine.run(f"{variables} {command}", status=7)
-    recorded = machine.run(f"{variables} everprof record -q -- {command}", status=7)
+    recorded = machine.run(f"{variables} everprof record -q --no-jit-switches -- {command}", status=7)
     assert "LD_PRELOAD" in alone.stdout
     assert recorded.stdout == alone.stdout
     assert "libz" not in recorded.stderr
