@@ -30,7 +30,7 @@ class Jdk:
 
     @property
     def release(self):
-        return int(re.search(r'JAVA_VERSION="(\d+)', (self.home / "release").read_text())[1])
+        return int(re.search(r"\d+", run(self.home / "bin/java", "--version").stdout)[0])
 
     def command(self, program, *arguments, flags=()):
         return self.home / "bin/java", *flags, "-cp", self.classes, f"com.example.{program}", *arguments
