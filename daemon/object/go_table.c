@@ -158,11 +158,6 @@ const struct go_build_info *go_table_build_info(const struct go_table *table)
 	return &table->build_info;
 }
 
-size_t go_table_memory_bytes(const struct go_table *table)
-{
-	return sizeof(*table) + table->block_count * sizeof(*table->block_entries);
-}
-
 bool go_table_covers(const struct go_table *table, uint64_t address)
 {
 	uint64_t offset = address - table->module.text_address;

@@ -26,7 +26,6 @@ void go_table_free(struct go_table *table);
 DEFINE_SCOPED(struct go_table *, go_table_free)
 
 const struct go_build_info *go_table_build_info(const struct go_table *table);
-size_t go_table_memory_bytes(const struct go_table *table);
 
 /* Whether an address lies between the first Go function and the end of the last. Reads nothing. */
 bool go_table_covers(const struct go_table *table, uint64_t address);

@@ -204,13 +204,3 @@ size_t object_unwind_ranges(const struct object *object, struct file_range range
 			ranges[count++] = all[i];
 	return count;
 }
-
-size_t object_memory_bytes(const struct object *object)
-{
-	size_t segments = object->segments.code.capacity + object->segments.data.capacity;
-	size_t entries = object->eh_frame.in_memory.capacity + object->debug_frame.in_memory.capacity;
-
-	return sizeof(*object) + segments * sizeof(struct object_segment) +
-	       entries * sizeof(struct cfi_entry) +
-	       (object->go_table ? go_table_memory_bytes(object->go_table) : 0);
-}

@@ -92,5 +92,3 @@ enum {
 	OBJECT_MAX_UNWIND_RANGES = 4
 };
 size_t object_unwind_ranges(const struct object *object, struct file_range ranges[OBJECT_MAX_UNWIND_RANGES]);
-
-size_t object_memory_bytes(const struct object *object);

@@ -88,11 +88,6 @@ bool selection_has_type(const struct selection *selection, const char *type)
 	return !selection->types;
 }
 
-bool selection_has_time(const struct selection *selection, int64_t time_ns)
-{
-	return time_ns >= selection->from_ns && (!selection->to_ns || time_ns < selection->to_ns);
-}
-
 bool matcher_accepts(const struct matcher *matcher, const char *value)
 {
 	struct matcher_pattern *pattern = matcher->pattern;

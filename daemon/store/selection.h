@@ -30,7 +30,6 @@ void selection_done(struct selection *selection);
 int selection_add_matcher(struct selection *selection, const char *text, struct error *err);
 
 bool selection_has_type(const struct selection *selection, const char *type);
-bool selection_has_time(const struct selection *selection, int64_t time_ns);
 bool matcher_accepts(const struct matcher *matcher, const char *value);
 
 /* -E2BIG if a pattern has given up on a value, after which it accepts nothing. */
