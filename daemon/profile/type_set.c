@@ -10,7 +10,16 @@ static const struct type_description types[PROFILE_TYPE_COUNT] = {
 	{ "cpu", { { "samples", "count" }, { "cpu", "nanoseconds" } }, { "cpu", "nanoseconds" } },
 	{ "wall", { { "samples", "count" }, { "wall", "nanoseconds" } }, { "wall", "nanoseconds" } },
 	{ "offcpu", { { "samples", "count" }, { "off_cpu", "nanoseconds" } }, { "off_cpu", "nanoseconds" } },
+	{ "heap",
+	  { { "alloc_objects", "count" },
+	    { "alloc_space", "bytes" },
+	    { "inuse_objects", "count" },
+	    { "inuse_space", "bytes" } },
+	  { "space", "bytes" } },
 	{ "mutex", { { "contentions", "count" }, { "delay", "nanoseconds" } }, { "contentions", "count" } },
+	{ "block", { { "contentions", "count" }, { "delay", "nanoseconds" } }, { "contentions", "count" } },
+	{ "goroutine", { { "goroutine", "count" } }, { "goroutine", "count" } },
+	{ "calls", { { "calls", "count" } }, { "calls", "count" } },
 };
 
 const struct type_description *type_describe(enum profile_type type)

@@ -7,11 +7,15 @@ enum profile_type {
 	PROFILE_CPU = 1 << 0,
 	PROFILE_WALL = 1 << 1,
 	PROFILE_OFF_CPU = 1 << 2,
-	PROFILE_MUTEX = 1 << 3,
+	PROFILE_HEAP = 1 << 3,
+	PROFILE_MUTEX = 1 << 4,
+	PROFILE_BLOCK = 1 << 5,
+	PROFILE_GOROUTINE = 1 << 6,
+	PROFILE_CALLS = 1 << 7,
 };
 
 enum {
-	PROFILE_TYPE_COUNT = 4,
+	PROFILE_TYPE_COUNT = 8,
 	MAX_TYPE_VALUES = 4,
 };
 
