@@ -13,6 +13,7 @@ enum {
 	COMPARED_BYTES = 4096,
 };
 #define FRESH_NS (250 * MILLISECOND_NS)
+#define FILE_CLOCK_TICK_NS (10 * MILLISECOND_NS)
 #define BINDING_HOLD_NS (30 * SECOND_NS)
 #define FIRST_RETRY_NS (20 * MILLISECOND_NS)
 #define LAST_RETRY_NS (30 * SECOND_NS)
@@ -22,7 +23,7 @@ enum {
 struct binding {
 	struct module *module;
 	int64_t checked_ns;           /* mappings made before this need no new look at the file */
-	int64_t changed_ns;           /* samples from before this saw other contents */
+	int64_t changed_ns;           /* samples from before this may have seen other contents */
 	int64_t retry_ns, backoff_ns; /* after a failure */
 	bool has_hung;
 	int64_t used_ns;
@@ -104,6 +105,14 @@ static int find_bias(const struct module *module, const struct mapping *mapping,
 	return 0;
 }
 
+/* A file's times come from a coarse clock, and so can be up to a tick too early. */
+static bool predates_contents(const struct binding *binding, const struct mapping *mapping, int64_t time_ns)
+{
+	int64_t doubt_ns = mapping->mapped_ns < binding->changed_ns ? FILE_CLOCK_TICK_NS : 0;
+
+	return time_ns < binding->changed_ns + doubt_ns;
+}
+
 static enum code_kind bind(struct module_table *table, struct mapping *mapping, uint64_t address,
                            const struct sample_origin *origin)
 {
@@ -114,7 +123,7 @@ static enum code_kind bind(struct module_table *table, struct mapping *mapping, 
 
 	bool checked = binding->checked_ns >= mapping->mapped_ns;
 	if (checked && binding->module) {
-		if (origin->time_ns < binding->changed_ns ||
+		if (predates_contents(binding, mapping, origin->time_ns) ||
 		    find_bias(binding->module, mapping, address, &mapping->bias) < 0)
 			return CODE_UNREADABLE;
 		mapping->module = module_ref(binding->module);
@@ -304,8 +313,9 @@ static void finish_binding(struct module_table *table, const struct purpose *pur
 	if (module != binding->module) {
 		module_unref(binding->module);
 		binding->module = module_ref(module);
-		binding->changed_ns = job->found.changed_ns;
 	}
+	/* Even if the contents are the known ones: others may have been there in between. */
+	binding->changed_ns = max(binding->changed_ns, job->found.changed_ns);
 	binding->backoff_ns = 0;
 	binding->retry_ns = monotonic_ns() + FIRST_RETRY_NS;
 	if (module)

@@ -139,6 +139,22 @@ def test_one_inode_overwritten_between_runs(program, record):
         assert count(profile, name, lambda sample, thread=thread: sample.labels["thread"] != thread) == 0
 
 
+def test_one_inode_overwritten_and_restored_before_it_is_looked_at(program, record):
+    alpha, omega = program("alpha"), program("omega")
+    script = f"""
+        cp -p {alpha} same; ./same name first burn 300
+        kill -STOP $PPID
+        cp -p {omega} same; ./same name second burn 30; cp -p {alpha} same
+        kill -CONT $PPID
+        ./same name first burn 300
+    """
+    profile = record("sh", "-c", script)
+
+    assert any(sample.labels["thread"] == "second" for sample in profile.samples)
+    assert count(profile, "alpha") > 60
+    assert count(profile, "alpha", lambda sample: sample.labels["thread"] != "first") == 0
+
+
 def test_builds_with_one_size_and_time_in_one_inode(program, record, tmp_path):
     for name in "alpha", "omega":
         os.utime(shutil.copy(program(name, "-g"), tmp_path), (1, 1))
