@@ -212,6 +212,7 @@ static int start(struct session *session, char *const *command, struct error *er
 	if (r < 0)
 		return r;
 	session->child_pid = session->child.pid;
+	session->options.command = *command ? command : NULL;
 	session->signal_fd = stop_signals_open(*command ? for_command : NULL, err);
 	if (session->signal_fd < 0)
 		return session->signal_fd;

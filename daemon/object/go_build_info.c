@@ -40,7 +40,9 @@ static void choose_version(char *text, struct go_build_info *info)
 	bool modified = false;
 
 	for (char *line; (line = strsep(&text, "\n"));) {
-		if ((rest = text_after(line, "mod\t")) && (rest = strchr(rest, '\t')) && rest[1] == 'v') {
+		if ((rest = text_after(line, "mod\t")))
+			copy_printable(info->module, sizeof(info->module), rest, strcspn(rest, "\t"));
+		if (rest && (rest = strchr(rest, '\t')) && rest[1] == 'v') {
 			copy_printable(info->version, sizeof(info->version), rest + 1,
 			               strcspn(rest + 1, "\t"));
 			return;

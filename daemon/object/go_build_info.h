@@ -7,6 +7,7 @@
 struct go_build_info {
 	char toolchain[48]; /* "go1.21.3" */
 	unsigned release;   /* 21, or 0 for a development toolchain */
+	char module[256];   /* the main module's path */
 	char version[96];   /* the main module's, or else the start of its VCS revision */
 };
 

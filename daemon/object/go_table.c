@@ -165,6 +165,12 @@ bool go_table_covers(const struct go_table *table, uint64_t address)
 	return offset >= table->block_entries[0] && offset < table->text_size;
 }
 
+struct function_extent go_table_extent(const struct go_table *table)
+{
+	return (struct function_extent){ table->module.text_address + table->block_entries[0],
+		                         table->module.text_address + table->text_size };
+}
+
 struct file_range go_table_unwind_range(const struct go_table *table)
 {
 	const struct go_module *module = &table->module;
@@ -267,8 +273,9 @@ int go_function_find(const struct go_table *table, const struct source *source, 
  * A PC-value table is pairs of varints: a zigzag change of the value, which starts at -1, and the
  * number of bytes of code for which it then holds. A change of 0 after the first pair ends it.
  */
-static int find_run(const struct go_table *table, const struct source *source,
-                    const struct go_function *function, uint32_t start, uint64_t address, struct go_run *ret)
+static int walk_runs(const struct go_table *table, const struct source *source,
+                     const struct go_function *function, uint32_t start, uint64_t address, int32_t *highest,
+                     struct go_run *ret)
 {
 	struct go_run run = { .end = function->entry, .value = -1 };
 	uint8_t bytes[PIECE_BYTES];
@@ -290,6 +297,7 @@ static int find_run(const struct go_table *table, const struct source *source,
 			run.end += (uint32_t)cursor_uleb128(&pairs);
 			if (pairs.overrun)
 				return -EBADMSG;
+			*highest = max(*highest, run.value);
 			if (address < run.end) {
 				*ret = run;
 				return 0;
@@ -298,6 +306,12 @@ static int find_run(const struct go_table *table, const struct source *source,
 		used += size - pairs.left;
 	}
 	return -EBADMSG;
+}
+
+static int find_run(const struct go_table *table, const struct source *source,
+                    const struct go_function *function, uint32_t start, uint64_t address, struct go_run *ret)
+{
+	return walk_runs(table, source, function, start, address, &(int32_t){ 0 }, ret);
 }
 
 int go_function_frame_size(const struct go_table *table, const struct source *source,
@@ -349,6 +363,27 @@ int go_function_calls(const struct go_table *table, const struct source *source,
 			return r;
 	}
 	return -EBADMSG;
+}
+
+int go_function_each_inlined(const struct go_table *table, const struct source *source,
+                             const struct go_function *function,
+                             void (*visit)(void *context, const struct go_call *call), void *context)
+{
+	int32_t highest = -1;
+	struct go_run last;
+
+	int r = walk_runs(table, source, function, function->inline_indexes, function->end, &highest, &last);
+	if (r < 0 && r != -ENOENT)
+		return r;
+	for (int64_t index = 0; index <= highest && function->inline_tree != ABSENT; index++) {
+		struct go_call call = { 0 };
+
+		r = read_inlined(table, source, function, index, &call, &call.address);
+		if (r < 0)
+			return r;
+		visit(context, &call);
+	}
+	return 0;
 }
 
 int go_function_line(const struct go_table *table, const struct source *source,

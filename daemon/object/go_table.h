@@ -33,6 +33,9 @@ bool go_table_covers(const struct go_table *table, uint64_t address);
 /* The part of the file that holds the functions' records and frame sizes, for reading ahead. */
 struct file_range go_table_unwind_range(const struct go_table *table);
 
+/* Where the first Go function begins and the last one ends. */
+struct function_extent go_table_extent(const struct go_table *table);
+
 struct go_function {
 	uint64_t entry, end;
 	bool is_outermost; /* the runtime's tracebacks end here */
@@ -45,7 +48,7 @@ struct go_function {
 	uint32_t frame_sizes, files, lines, inline_indexes, inline_tree;
 };
 
-/* C code that Go's linker has placed among Go functions is not found. */
+/* C code that Go's linker has placed among Go functions is not found, but has its `end` set. */
 int go_function_find(const struct go_table *table, const struct source *source, uint64_t address,
                      struct go_function *ret);
 
@@ -75,6 +78,11 @@ enum {
 int go_function_calls(const struct go_table *table, const struct source *source,
                       const struct go_function *function, uint64_t address,
                       struct go_call calls[GO_MAX_CALLS]);
+
+/* Visits each call that is inlined into the function. Their addresses mean nothing. */
+int go_function_each_inlined(const struct go_table *table, const struct source *source,
+                             const struct go_function *function,
+                             void (*visit)(void *context, const struct go_call *call), void *context);
 
 int go_function_line(const struct go_table *table, const struct source *source,
                      const struct go_function *function, uint64_t address, uint32_t *ret);

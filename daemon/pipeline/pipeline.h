@@ -19,7 +19,23 @@ enum profile_grouping {
 	GROUP_BY_LABELS,  /* a labelled profile for each process; those that came and went share by labels */
 };
 
+/* What `calls` counts. */
+struct probe_options {
+	const char *const *patterns; /* none: the program's own functions */
+	size_t pattern_count;
+	const char *const *files; /* to probe from the start, besides the command's own */
+	size_t file_count;
+	enum probe_reach {
+		PROBE_REACH_AUTO,
+		PROBE_REACH_PROCESS,
+		PROBE_REACH_FILE,
+	} reach;
+	struct buffer *notes; /* may be NULL; gets a line for each thing that the counts lack */
+};
+
 struct pipeline_options {
+	struct probe_options probes;
+	char *const *command;           /* with SCOPE_COMMAND: its words and a NULL */
 	struct capture_options capture; /* wants_labels follows from the grouping */
 	struct symbolizer_options symbols;
 	struct containers_options containers; /* for GROUP_BY_LABELS */

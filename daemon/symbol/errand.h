@@ -15,6 +15,8 @@ struct errand {
 	struct file_stamp stamp;
 	uint64_t base;
 	struct build_id build_id;
+	unsigned query;         /* enum query_flag */
+	struct buffer patterns; /* as the child gets them */
 	char path[];
 };
 

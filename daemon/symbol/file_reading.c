@@ -40,8 +40,16 @@ static int ask(struct child_link *child, struct errand *errand, const struct deb
 	for (size_t i = 0; i < count; i++)
 		addresses[i] = errand->reply->answers[first + i].address;
 
+	if (errand->query) {
+		question.query = errand->query;
+		question.address_count = errand->patterns.size / sizeof(*addresses);
+		memcpy(addresses, errand->patterns.bytes, errand->patterns.size);
+	}
+
 	int r = child_link_ask(child, question, fds, addresses, &message);
-	if (r == 0)
+	if (r == 0 && errand->query)
+		r = reply_decode_functions(errand->reply, cursor_over(message.bytes, message.size));
+	else if (r == 0)
 		r = reply_decode(errand->reply, first, count, cursor_over(message.bytes, message.size));
 	if (r < 0)
 		child_link_stop(child);

@@ -6,6 +6,11 @@
  *   detail, problem, and for each address a count of lines, each of them
  *   name, system name, file, line, column, start line
  *
+ * A query for functions has its patterns in the place of the addresses, padded with NULs. The reply is:
+ *
+ *   detail, problem, whether there are more, and up to its end for each function
+ *   name, fitness, patterns, file offset, ELF address
+ *
  * Numbers are ULEB128 and texts end in a NUL. An empty name stands for the system name.
  */
 #pragma once
@@ -39,6 +44,12 @@ enum question_kind {
 	QUESTION_LINES,
 };
 
+enum query_flag {
+	QUERY_FUNCTIONS = 1 << 0,
+	QUERY_INLINED = 1 << 1,
+	QUERY_NEAR = 1 << 2,
+};
+
 struct question {
 	uint64_t file_id;
 	uint64_t base;
@@ -47,4 +58,5 @@ struct question {
 	uint16_t kind;
 	uint16_t attached; /* a bit for each `enum question_file` whose descriptor comes along, in that order
 	                    */
+	uint64_t query;    /* enum query_flag */
 };

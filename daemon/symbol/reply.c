@@ -26,8 +26,10 @@ struct symbol_reply *reply_new(uint64_t file_id, const uint64_t *addresses, size
 
 void symbol_reply_free(struct symbol_reply *reply)
 {
-	if (reply)
-		intern_done(&((struct owning_reply *)reply)->storage);
+	if (!reply)
+		return;
+	intern_done(&((struct owning_reply *)reply)->storage);
+	free(reply->functions);
 	free(reply);
 }
 
@@ -116,6 +118,36 @@ int reply_decode(struct symbol_reply *reply, size_t first, size_t count, struct 
 		return r;
 	}
 	reply->detail = detail;
+	reply_set_problem(reply, problem);
+	return 0;
+}
+
+int reply_decode_functions(struct symbol_reply *reply, struct cursor message)
+{
+	scoped(array) ARRAY(struct found_function) functions = { 0 };
+	uint64_t detail = cursor_uleb128(&message);
+	const char *problem = cursor_text(&message);
+	bool has_more = cursor_uleb128(&message);
+
+	while (message.left) {
+		struct found_function function = { keep_text(reply, cursor_text(&message)) };
+		uint64_t fitness = cursor_uleb128(&message);
+
+		if (fitness >= FUNCTION_FITNESS_COUNT || functions.count == MAX_FOUND_FUNCTIONS)
+			return -EBADMSG;
+		function.fitness = fitness;
+		function.patterns = cursor_uleb128(&message);
+		function.file_offset = cursor_uleb128(&message);
+		function.elf_address = cursor_uleb128(&message);
+		if (!function.name || array_push(&functions, function) < 0)
+			return -ENOMEM;
+	}
+	if (message.overrun || detail > SYMBOL_DETAIL_LINES)
+		return -EBADMSG;
+	reply->detail = detail;
+	reply->has_more_functions = has_more;
+	reply->function_count = functions.count;
+	reply->functions = take(functions.items);
 	reply_set_problem(reply, problem);
 	return 0;
 }

@@ -18,3 +18,6 @@ void reply_set_problem(struct symbol_reply *reply, const char *problem);
  * them without names unless all of it is well-formed.
  */
 int reply_decode(struct symbol_reply *reply, size_t first, size_t count, struct cursor message);
+
+/* The same for the reply to a query. */
+int reply_decode_functions(struct symbol_reply *reply, struct cursor message);

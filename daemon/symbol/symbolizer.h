@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/scope.h"
+#include "symbol/functions.h"
 
 struct symbolizer_options {
 	const char *const *debug_dirs; /* searched as well as /usr/lib/debug */
@@ -36,6 +37,7 @@ struct symbol_request {
 	size_t address_count;
 	/* If the file no longer has this stamp or that build ID, it counts as gone. Device 0 fits any. */
 	struct file_stamp stamp;
+	const struct function_query *query; /* in place of addresses, or NULL */
 };
 
 /* No string is NULL. */
@@ -67,6 +69,9 @@ struct symbol_reply {
 	bool provisional;    /* asking later may give other names: kernel modules, a download, a slow disk */
 	struct symbol_answer *answers; /* one for each address, in the request's order */
 	size_t answer_count;
+	struct found_function *functions; /* for a query */
+	size_t function_count;
+	bool has_more_functions; /* than a reply can hold */
 };
 
 void symbol_reply_free(struct symbol_reply *reply);

@@ -27,6 +27,7 @@ const char *unwind_end_text(enum unwind_end end)
 		[UNWIND_32_BIT] = "32-bit process",
 		[UNWIND_NO_GOROUTINE] = "goroutine not copied",
 		[UNWIND_TOO_COSTLY] = "too costly to unwind",
+		[UNWIND_NOT_COPIED] = "call rate too high",
 	};
 
 	return texts[end];

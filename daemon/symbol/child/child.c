@@ -93,6 +93,18 @@ static void encode_answer(struct buffer *out, const struct found_lines *found)
 	}
 }
 
+static void encode_functions(struct buffer *out, struct file_names *names, const struct received *received)
+{
+	scoped_value(function_search_done) struct function_search search = { 0 };
+	const struct question *question = &received->question;
+
+	function_search_init(&search,
+	                     cursor_over(received->addresses, question->address_count * sizeof(uint64_t)),
+	                     question->query, question->base);
+	file_names_search(names, &search);
+	function_search_encode(&search, out);
+}
+
 /* Returns whether there were any. */
 static bool close_changed_files(struct received *received)
 {
@@ -115,8 +127,12 @@ static void compose(struct file_names *names, const struct received *received, s
 
 	buffer_truncate(head, 0);
 	buffer_truncate(answers, 0);
-	file_names_attach(names, received->fds, question->base, question->kind == QUESTION_LINES);
-	for (size_t i = 0; i < question->address_count; i++) {
+	file_names_attach(names, received->fds, question->base,
+	                  question->kind == QUESTION_LINES &&
+	                          (!question->query || question->query & QUERY_INLINED));
+	if (question->query)
+		encode_functions(answers, names, received);
+	for (size_t i = 0; i < question->address_count && !question->query; i++) {
 		file_names_find(names, received->addresses[i], &found);
 		encode_answer(answers, &found);
 	}

@@ -175,6 +175,18 @@ void dwarf_names_find(struct dwarf_names *names, uint64_t address, struct found_
 	count_read(names);
 }
 
+void dwarf_names_each_inlined(struct dwarf_names *names, void (*visit)(void *context, const char *name),
+                              void *context)
+{
+	Dwarf_Die die;
+
+	array_each(slot, &names->units) {
+		if (dwarf_offdie(names->image.dwarf, slot->offset, &die))
+			dwarf_each_inlined(&die, 0, visit, context);
+		count_read(names);
+	}
+}
+
 const char *dwarf_names_problem(const struct dwarf_names *names)
 {
 	return names->problem;

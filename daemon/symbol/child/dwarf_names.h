@@ -25,5 +25,9 @@ void dwarf_names_detach(struct dwarf_names *names);
  */
 void dwarf_names_find(struct dwarf_names *names, uint64_t address, struct found_lines *found);
 
+/* Visits the system name of each inlined call. */
+void dwarf_names_each_inlined(struct dwarf_names *names, void (*visit)(void *context, const char *name),
+                              void *context);
+
 /* What was found wrong so far, or NULL. */
 const char *dwarf_names_problem(const struct dwarf_names *names);

@@ -136,6 +136,23 @@ static const char *name_of(Dwarf_Die *die)
 	return NULL;
 }
 
+void dwarf_each_inlined(Dwarf_Die *scope, int depth, void (*visit)(void *context, const char *name),
+                        void *context)
+{
+	Dwarf_Die die;
+
+	for (int r = dwarf_child(scope, &die); r == 0 && depth < MAX_NESTING;
+	     r = dwarf_siblingof(&die, &die)) {
+		int tag = dwarf_tag(&die);
+		const char *name = tag == DW_TAG_inlined_subroutine ? name_of(&die) : NULL;
+
+		if (name)
+			visit(context, name);
+		if (tag == DW_TAG_inlined_subroutine || may_hold_functions(tag))
+			dwarf_each_inlined(&die, depth + 1, visit, context);
+	}
+}
+
 static uint32_t number_or(Dwarf_Attribute *attribute, uint32_t otherwise)
 {
 	Dwarf_Word number;

@@ -20,3 +20,7 @@ void dwarf_unit_free(struct dwarf_unit *unit);
 
 /* As dwarf_names_find(). */
 void dwarf_unit_find(struct dwarf_unit *unit, uint64_t address, struct found_lines *found);
+
+/* As dwarf_names_each_inlined(), below an entry that lies so deep in its unit. */
+void dwarf_each_inlined(Dwarf_Die *scope, int depth, void (*visit)(void *context, const char *name),
+                        void *context);

@@ -212,6 +212,21 @@ void file_names_find(struct file_names *names, uint64_t address, struct found_li
 	find_native(names, address, found);
 }
 
+void file_names_search(struct file_names *names, struct function_search *search)
+{
+	const struct elf_file *binary = &names->files[QUESTION_BINARY];
+
+	if (!binary->is_open || binary->headers.is_32_bit)
+		return;
+	function_search_begin(search, binary, names->go_table);
+	for (int i = 0; i < TABLE_COUNT; i++)
+		symbol_table_each(&names->tables[i],
+		                  i == TABLE_DEBUG ? &names->files[QUESTION_DEBUG] : binary,
+		                  function_search_symbol, search);
+	if (names->dwarf_is_attached)
+		dwarf_names_each_inlined(names->dwarf, function_search_inlined, search);
+}
+
 enum symbol_detail file_names_detail(const struct file_names *names)
 {
 	if (names->dwarf_is_attached || names->go_table)

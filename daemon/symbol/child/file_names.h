@@ -6,6 +6,7 @@
 
 #include "symbol/child/budget.h"
 #include "symbol/child/found_lines.h"
+#include "symbol/child/function_search.h"
 
 struct file_names;
 
@@ -19,5 +20,6 @@ void file_names_detach(struct file_names *names);
 
 /* These are for an attached file. */
 void file_names_find(struct file_names *names, uint64_t address, struct found_lines *found);
+void file_names_search(struct file_names *names, struct function_search *search);
 enum symbol_detail file_names_detail(const struct file_names *names);
 const char *file_names_problem(const struct file_names *names); /* "" for none */

@@ -186,3 +186,14 @@ const char *symbol_table_find(const struct symbol_table *table, const struct elf
 	}
 	return best ? found_lines_keep(storage, best->name) : NULL;
 }
+
+void symbol_table_each(const struct symbol_table *table, const struct elf_file *elf,
+                       void (*visit)(void *context, const struct function_symbol *symbol), void *context)
+{
+	struct alias alias;
+
+	array_each(range, &table->functions)
+		if (read_alias(table, elf, range, &alias))
+			visit(context, &(struct function_symbol){ alias.name, range->start, range->size,
+			                                          alias.rank == RANK_RESOLVER });
+}

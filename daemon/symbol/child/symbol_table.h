@@ -23,3 +23,13 @@ void symbol_table_done(struct symbol_table *table);
  */
 const char *symbol_table_find(const struct symbol_table *table, const struct elf_file *elf, uint64_t address,
                               const char *hint, struct found_lines *storage);
+
+struct function_symbol {
+	const char *name; /* without its version */
+	uint64_t address, size;
+	bool is_indirect;
+};
+
+/* Visits the functions that have a size. */
+void symbol_table_each(const struct symbol_table *table, const struct elf_file *elf,
+                       void (*visit)(void *context, const struct function_symbol *symbol), void *context);

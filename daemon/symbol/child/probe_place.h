@@ -1,0 +1,8 @@
+/* Where in a function's code a probe counts each call once. */
+#pragma once
+
+#include "base/cursor.h"
+#include "symbol/functions.h"
+
+/* With FUNCTION_FIT, the place is so many bytes into the code. */
+enum function_fitness probe_place_find(struct cursor code, bool is_go, size_t *ret_skipped);
