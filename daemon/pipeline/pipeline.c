@@ -393,6 +393,7 @@ void pipeline_reconfigure(struct pipeline *pipeline, const struct pipeline_optio
 	pipeline->options.labels = options->labels;
 	pipeline->options.rules = options->rules;
 	pipeline->options.types = options->types;
+	pipeline->options.probes = options->probes;
 	pipeline->options.disabled = options->disabled;
 	pipeline->options.capture.frequency_hz = options->capture.frequency_hz;
 	pipeline->options.interval_ns = options->interval_ns;

@@ -30,7 +30,11 @@ struct probe_options {
 		PROBE_REACH_PROCESS,
 		PROBE_REACH_FILE,
 	} reach;
-	struct buffer *notes; /* may be NULL; gets a line for each thing that the counts lack */
+	/* May be NULL, and then the notes are logged. Filled in when the pipeline finishes. */
+	struct probe_report {
+		size_t function_count;
+		struct buffer notes; /* a line for each thing that the counts lack */
+	} *report;
 };
 
 struct pipeline_options {
