@@ -25,20 +25,24 @@ static inline bool is_serving_interrupt(struct bpf_perf_event_data *context, str
 	return sp < bottom || sp > (__u64)bpf_task_pt_regs(task);
 }
 
-static inline void add_kernel_stack(struct bpf_perf_event_data *context, struct draft *draft)
+/* Returns how long the kernel's walk took. */
+static inline __u64 add_kernel_stack(struct bpf_perf_event_data *context, struct draft *draft)
 {
 	struct section *section = draft_next_section(draft);
 
 	if (!section || interrupted_user_code(context))
-		return;
+		return 0;
+	__u64 start_ns = bpf_ktime_get_ns();
 	long size = bpf_get_stack(context, section + 1, MAX_KERNEL_FRAMES * sizeof(__u64), 0);
 	if (size > 0)
 		draft_add_section(draft, section, SECTION_KERNEL_STACK, 0, size);
+	return bpf_ktime_get_ns() - start_ns;
 }
 
 SEC("perf_event")
 int take_sample(struct bpf_perf_event_data *context)
 {
+	__u64 start_ns = bpf_ktime_get_ns();
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct task_ids ids = {};
 	bool is_idle = task->pid == 0;
@@ -52,7 +56,6 @@ int take_sample(struct bpf_perf_event_data *context)
 	__u64 weight = count ? weigh_tick(context, count, rate_key) : 0;
 	if (!count || !weight)
 		return 0;
-	__u64 start_ns = bpf_ktime_get_ns();
 	count->taken++;
 	struct draft *draft = current_draft();
 	if (!draft) {
@@ -60,13 +63,17 @@ int take_sample(struct bpf_perf_event_data *context)
 		return 0;
 	}
 	draft_begin(draft);
-	draft->record = (struct sample_record){
-		.weight = weight, .rate_key = rate_key, .pid = ids.pid, .tid = ids.tid
-	};
+	draft->record = (struct sample_record){ .weight = weight,
+		                                .rate_key = rate_key,
+		                                .pid = ids.pid,
+		                                .tid = ids.tid,
+		                                .previous_cost = count->latest_cost };
 
-	add_kernel_stack(context, draft);
+	__u64 walk_ns = add_kernel_stack(context, draft);
 	bool is_sent = complete_and_send(task, draft);
-	count->busy_ns += bpf_ktime_get_ns() - start_ns;
+	__u64 busy_ns = bpf_ktime_get_ns() - start_ns;
+	count->busy_ns += busy_ns;
+	count->latest_cost = (struct sample_cost){ busy_ns - walk_ns, draft->copy.cost_bytes };
 	if (!is_sent) {
 		count->dropped_ring_full++;
 		return 0;

@@ -53,6 +53,11 @@ struct sampler_settings {
 	__u64 max_record_bytes;
 };
 
+/* What a sample took in BPF, apart from the kernel's walk of its own stack, and how much stack it had. */
+struct sample_cost {
+	__u32 time_ns, stack_bytes;
+};
+
 /* One for each CPU. */
 struct sampler_counts {
 	__u64 taken;
@@ -61,6 +66,7 @@ struct sampler_counts {
 	__u64 shortened;
 	__u64 busy_ns;    /* spent on the samples taken */
 	__u64 elapsed_ns; /* of the processes that have no rate of their own */
+	struct sample_cost latest_cost;
 };
 
 enum sample_flag {
@@ -76,7 +82,8 @@ struct sample_record {
 	__u64 time_ns;
 	__u64 weight;
 	__u64 rate_key;
-	__u64 source_types, details[3]; /* zeros in a sample of the perf event */
+	__u64 source_types, details[3];   /* zeros in a sample of the perf event */
+	struct sample_cost previous_cost; /* of the perf event's last sample on this CPU; for benchmarks */
 	__u64 start_time_ns;
 	__u64 exec_count;
 	__u64 start_code, end_code, start_stack;

@@ -32,6 +32,9 @@ $(BUILD)/tests/libsupport.a: $(UNIT_SUPPORT:%.c=$(BUILD)/%.o)
 $(UNIT_TESTS) $(TEST_TOOLS): %: %.o $(BUILD)/tests/libsupport.a $(BUILD)/libeverprof.a
 	@$(LINK) -o $@ $^ $(LIBRARIES) -lcmocka
 
+# These look at the sampler's records on their way into the pipeline.
+$(BUILD)/tests/tools/bpf_time: LINK += -Wl,--wrap=bpf_record_decode
+
 test-programs: all $(UNIT_TESTS) $(TEST_TOOLS)
 
 test:

@@ -308,6 +308,7 @@ static int finish(struct session *session, struct error *err)
 	pipeline_counts(session->pipeline, &counts);
 	pipeline_free(take(session->pipeline));
 	sample_counts_describe(&counts, &account);
+	log_debug("the sampler spent %.1f ms in BPF", (double)counts.kernel_ns / MILLISECOND_NS);
 
 	int r = recording_finish(session->recording, buffer_text(&account), err);
 	if (r < 0)
