@@ -9,6 +9,10 @@
 #include "kernel.h"
 #include "settings.h"
 
+enum {
+	PLAIN_PROGRAM_SLOTS = 16
+};
+
 /* Where the copy of a stack has got to. */
 struct stack_copy {
 	__u64 next, end;
@@ -22,6 +26,7 @@ struct stack_copy {
 struct draft {
 	/* These outlast a sample. */
 	__u64 budget_bytes, budget_time_ms;
+	__u64 plain_programs[PLAIN_PROGRAM_SLOTS]; /* see sending.h */
 
 	struct stack_copy copy;
 	__u64 size;            /* of the record so far */

@@ -23,11 +23,11 @@ struct seen_set known_contents;
 static __always_inline bool python_is_code(struct python_walk *walk, __u64 object)
 {
 	const struct python_offsets *at = &walk->settings.layout.at;
-	__u64 type = python_word(object + at->object_type);
+	__u64 type = user_word(object + at->object_type);
 
 	if (type && type == walk->code_type)
 		return true;
-	if ((python_word(python_word(type + at->type_name)) & 0xffffffffff) != PYTHON_CODE_TYPE_NAME)
+	if ((user_word(user_word(type + at->type_name)) & 0xffffffffff) != PYTHON_CODE_TYPE_NAME)
 		return false;
 	walk->code_type = type;
 	return true;
@@ -54,9 +54,9 @@ __noinline __u32 python_copy_text(__u64 offset, __u64 object, __u64 max_bytes)
 	if (!walk)
 		return 0;
 	const struct python_layout *layout = &walk->settings.layout;
-	__u32 state = python_word(object + layout->at.text_state) >> (layout->text_kind_bit & 31);
+	__u32 state = user_word(object + layout->at.text_state) >> (layout->text_kind_bit & 31);
 	__u32 width = state & 7, is_compact = state & 8, is_ascii = state & 16;
-	__u64 size = (__u32)python_word(object + layout->at.text_length) * (__u64)width;
+	__u64 size = (__u32)user_word(object + layout->at.text_length) * (__u64)width;
 	__u64 data = object + (is_ascii ? layout->at.text_ascii_data : layout->at.text_wide_data);
 
 	if (!is_compact || !width || !python_copy(offset, data, at_most(size, max_bytes)))
@@ -102,8 +102,8 @@ __noinline __u32 python_copy_table(__u64 offset, __u64 code, __u64 limit)
 	if (!walk)
 		return 0;
 	const struct python_offsets *at = &walk->settings.layout.at;
-	__u64 table = python_word(code + at->code_lines);
-	__u64 size = python_word(table + at->bytes_size);
+	__u64 table = user_word(code + at->code_lines);
+	__u64 size = user_word(table + at->bytes_size);
 
 	if (!python_copy(offset, table + at->bytes_data, at_most(size, limit)))
 		return 0;
@@ -129,14 +129,14 @@ __noinline int python_describe(__u64 code, __u64 table_limit)
 
 	__u64 end = start + sizeof(*description);
 	*(__u32 *)&description->name =
-		python_copy_text(end, python_word(code + at->code_name), PYTHON_MAX_NAME_BYTES);
+		python_copy_text(end, user_word(code + at->code_name), PYTHON_MAX_NAME_BYTES);
 	end += python_padded(description->name.bytes);
 	*(__u32 *)&description->file =
-		python_copy_text(end, python_word(code + at->code_file), PYTHON_MAX_FILE_BYTES);
+		python_copy_text(end, user_word(code + at->code_file), PYTHON_MAX_FILE_BYTES);
 	end += python_padded(description->file.bytes);
 	if (!description->name.character_bytes || !description->file.character_bytes)
 		return -1;
-	description->first_line = python_word(code + at->code_first_line);
+	description->first_line = user_word(code + at->code_first_line);
 	__u32 table = table_limit ? python_copy_table(end, code, table_limit) : 0;
 	description->table_bytes = table;
 	description->has_whole_table = table / PYTHON_WHOLE_TABLE;
@@ -150,7 +150,7 @@ __noinline int python_describe(__u64 code, __u64 table_limit)
 	if (seen_contains(&known_contents, walk->key))
 		return 0;
 	description->code_address = code;
-	description->globals_address = at->frame_globals ? python_word(walk->frame + at->frame_globals) : 0;
+	description->globals_address = at->frame_globals ? user_word(walk->frame + at->frame_globals) : 0;
 	/* The daemon looks for the class in the process, which must still be there. */
 	walk->is_urgent |= at->frame_globals != 0;
 	return end + python_padded(description->table_bytes) - start;

@@ -38,15 +38,15 @@ __noinline __u32 python_instruction(__u64 code)
 	if (!walk)
 		return PYTHON_NO_INSTRUCTION;
 	const struct python_layout *layout = &walk->settings.layout;
-	__s64 place = python_word(walk->frame + layout->at.frame_instruction);
+	__s64 place = user_word(walk->frame + layout->at.frame_instruction);
 
 	if (layout->minor <= 10) {
 		place = layout->minor == 10 ? (__s32)place * 2LL : (__s32)place;
 	} else if (layout->at.code_copies) {
-		__u32 copy = python_word(walk->frame + layout->at.frame_copy_index);
+		__u32 copy = user_word(walk->frame + layout->at.frame_copy_index);
 
-		place -= python_word(python_word(code + layout->at.code_copies) + PYTHON_COPIES_AT +
-		                     copy * sizeof(__u64));
+		place -= user_word(user_word(code + layout->at.code_copies) + PYTHON_COPIES_AT +
+		                   copy * sizeof(__u64));
 	} else {
 		place -= code + layout->at.code_instructions;
 	}
@@ -60,10 +60,10 @@ static __always_inline bool python_add_frame(struct python_walk *walk)
 	const struct python_layout *layout = &walk->settings.layout;
 
 	if (layout->c_stack_owner &&
-	    (__u8)python_word(walk->frame + layout->at.frame_owner) >= layout->c_stack_owner)
+	    (__u8)user_word(walk->frame + layout->at.frame_owner) >= layout->c_stack_owner)
 		return python_add_record(PYTHON_ENTRY, walk->frame, 0, 0);
 
-	__u64 code = python_word(walk->frame + layout->at.frame_code) & ~(__u64)PYTHON_TAG_MASK;
+	__u64 code = user_word(walk->frame + layout->at.frame_code) & ~(__u64)PYTHON_TAG_MASK;
 	__u32 instruction = python_instruction(code);
 	int size = python_describe_once(walk, code, instruction);
 
@@ -76,7 +76,7 @@ static __always_inline void python_find_run_end(struct python_walk *walk)
 {
 	const struct python_offsets *at = &walk->settings.layout.at;
 
-	walk->run_end = python_word(python_word(walk->cframe + at->cframe_previous) + at->cframe_frame);
+	walk->run_end = user_word(user_word(walk->cframe + at->cframe_previous) + at->cframe_frame);
 }
 
 /* Adds the walk's frame and moves to its caller. Returns whether there is more to do. */
@@ -97,14 +97,16 @@ __noinline int python_step(void)
 	walk->frame_count++;
 	if (!python_add_frame(walk))
 		return false;
-	if (bpf_probe_read_user(&walk->frame, sizeof(walk->frame),
-	                        (void *)(walk->frame + layout->at.frame_previous))) {
+	/* Only a read of its own tells the end of the chain from a link that cannot be read. */
+	__u64 link = walk->frame + layout->at.frame_previous;
+	if (!(walk->frame = user_word(link)) &&
+	    bpf_probe_read_user(&walk->frame, sizeof(walk->frame), (void *)link)) {
 		walk->end = PYTHON_BROKEN;
 		return false;
 	}
 	if (layout->minor == 11 && walk->frame == walk->run_end) {
 		python_add_record(PYTHON_ENTRY, walk->cframe, 0, 0);
-		walk->cframe = python_word(walk->cframe + layout->at.cframe_previous);
+		walk->cframe = user_word(walk->cframe + layout->at.cframe_previous);
 		python_find_run_end(walk);
 	}
 	return true;
@@ -135,6 +137,7 @@ static __always_inline bool python_add_section(struct python_walk *walk)
 
 	if (!section)
 		return false;
+	user_words_forget();
 	walk->serial++;
 	walk->seed = python_seed(walk, draft);
 	walk->start = draft_next_section_at(draft) + sizeof(*section);

@@ -30,13 +30,13 @@ __noinline int python_try_thread(__u64 thread)
 	if (!walk || thread % sizeof(__u64))
 		return false;
 	const struct python_layout *layout = &walk->settings.layout;
-	if (python_word(thread + layout->at.thread_id) != thread_pointer(bpf_get_current_task_btf()) ||
-	    !python_word(thread + layout->at.thread_interpreter))
+	if (user_word(thread + layout->at.thread_id) != thread_pointer(bpf_get_current_task_btf()) ||
+	    !user_word(thread + layout->at.thread_interpreter))
 		return false;
-	walk->frame = python_word(thread + layout->at.thread_frame);
+	walk->frame = user_word(thread + layout->at.thread_frame);
 	if (python_has_cframes(layout)) {
 		walk->cframe = walk->frame;
-		walk->frame = python_word(walk->cframe + layout->at.cframe_frame);
+		walk->frame = user_word(walk->cframe + layout->at.cframe_frame);
 	}
 	return walk->frame != 0;
 }
@@ -66,10 +66,10 @@ __noinline int python_try_listed(void)
 		if (walk->thread) {
 			if (python_try_thread(walk->thread))
 				return false;
-			walk->thread = python_word(walk->thread + at->thread_next);
+			walk->thread = user_word(walk->thread + at->thread_next);
 		} else if (walk->interpreter) {
-			walk->thread = python_word(walk->interpreter + at->interpreter_threads);
-			walk->interpreter = python_word(walk->interpreter + at->interpreter_next);
+			walk->thread = user_word(walk->interpreter + at->interpreter_threads);
+			walk->interpreter = user_word(walk->interpreter + at->interpreter_next);
 		} else {
 			return false;
 		}
@@ -89,12 +89,12 @@ __noinline int python_find_thread(void)
 	if (walk->settings.layout.minor >= PYTHON_MINOR_WITHOUT_KEY
 	            ? python_try_words(self - sizeof(walk->candidates))
 	            : python_try_words(self + GLIBC_KEY_VALUES_AT) ||
-	                      python_try_words(python_word(self + MUSL_KEY_VALUES_AT)))
+	                      python_try_words(user_word(self + MUSL_KEY_VALUES_AT)))
 		return 0;
 	if (!walk->settings.runtime_address)
 		return 0;
 	walk->interpreter =
-		python_word(walk->settings.runtime_address + walk->settings.layout.at.runtime_interpreters);
+		user_word(walk->settings.runtime_address + walk->settings.layout.at.runtime_interpreters);
 	for (int i = 0; i < PYTHON_LIST_STEPS; i++)
 		if (!python_try_listed())
 			break;

@@ -4,7 +4,7 @@
 
 #include "draft.h"
 #include "python_sample.h"
-#include "x86_64.h"
+#include "user_words.h"
 
 enum {
 	PYTHON_CANDIDATES = 64,
@@ -42,14 +42,4 @@ struct {
 static __always_inline struct python_walk *python_current_walk(void)
 {
 	return bpf_map_lookup_elem(&python_walks, &(__u32){ 0 });
-}
-
-/* 0 if it cannot be read. A failing read costs a fault, so what is plainly no address is not tried. */
-__noinline __u64 python_word(__u64 address)
-{
-	__u64 word = 0;
-
-	if ((__s64)address >= PAGE_BYTES)
-		bpf_probe_read_user(&word, sizeof(word), (void *)address);
-	return word;
 }

@@ -66,6 +66,11 @@ __noinline int number_in_our_namespace(__u64 pid_address)
 /* Fails for a task that our namespace cannot see. */
 static inline bool read_task_ids(struct task_struct *task, struct task_ids *ids)
 {
+	/* There the task's own numbers are ours, which spares several reads. */
+	if (settings.is_initial_pid_namespace) {
+		*ids = task->thread_pid ? (struct task_ids){ task->tgid, task->pid } : (struct task_ids){};
+		return ids->pid;
+	}
 	ids->tid = number_in_our_namespace((__u64)BPF_CORE_READ(task, thread_pid));
 	ids->pid = ids->tid;
 	if (ids->tid && task->pid != task->tgid)

@@ -16,9 +16,16 @@ struct {
 
 struct seen_set seen_executables, seen_programs, seen_cgroups;
 
+/*
+ * Most programs are plain: their executable has been seen, and no runtime lays claim to them. Finding that
+ * out takes a dozen cache misses, so each CPU remembers a few. The daemon counts this up whenever it tells of
+ * a runtime. While it is 0, nothing is remembered.
+ */
+__u64 managed_generation;
+
 /* The keys of what a sample is the first to show, else 0. They count as seen once it is in the ring. */
 struct first_sights {
-	__u64 executable, program, cgroup;
+	__u64 executable, program, cgroup, plain_program;
 	bool is_urgent; /* a runtime has seen what may not last */
 };
 
@@ -48,6 +55,28 @@ __noinline int describe_program(void)
 	return draft && describe_program_of(bpf_get_current_task_btf(), &draft->record);
 }
 
+static __always_inline __u64 *plain_program_slot(struct draft *draft, __u64 key)
+{
+	return &draft->plain_programs[key % PLAIN_PROGRAM_SLOTS];
+}
+
+/* Looks at the program's executable and adds its runtime's frames, unless it is known to be plain. */
+static __always_inline void add_program(struct task_struct *task, struct draft *draft,
+                                        struct first_sights *first)
+{
+	struct sample_record *record = &draft->record;
+	__u64 plain_key =
+		seen_mix(seen_mix(program_key(record), record->mount_namespace), managed_generation);
+
+	if (*plain_program_slot(draft, plain_key) == plain_key)
+		return;
+	first->executable = unless_seen(&seen_executables, executable_key(task, record));
+
+	int outcome = try_managed_frames(program_key(record));
+	first->is_urgent = outcome == MANAGED_URGENT;
+	first->plain_program = outcome == MANAGED_UNKNOWN && managed_generation ? plain_key : 0;
+}
+
 /* Adds all that a task's sample holds beyond its kernel stack. */
 static __always_inline void add_task(struct task_struct *task, struct draft *draft, __u64 ring_used_bytes,
                                      struct first_sights *first)
@@ -56,11 +85,10 @@ static __always_inline void add_task(struct task_struct *task, struct draft *dra
 
 	describe_task(task, record);
 	if (describe_program()) {
-		first->executable = unless_seen(&seen_executables, executable_key(task, record));
 		if (settings.wants_labels &&
 		    (first->program = unless_seen(&seen_programs, program_key(record))))
 			add_startup();
-		first->is_urgent = add_managed_frames(program_key(record));
+		add_program(task, draft, first);
 		copy_user_stack(ring_used_bytes);
 	}
 	if (settings.wants_labels && (first->cgroup = unless_seen(&seen_cgroups, record->cgroup_id)))
@@ -108,5 +136,7 @@ static __always_inline bool complete_and_send(struct task_struct *task, struct d
 	                ring_used_bytes + draft->size >= settings.wake_bytes))
 		return false;
 	remember_first_sights(first.executable, first.program, first.cgroup);
+	if (first.plain_program)
+		*plain_program_slot(draft, first.plain_program) = first.plain_program;
 	return true;
 }

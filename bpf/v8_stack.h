@@ -7,6 +7,7 @@
 
 #include "draft.h"
 #include "stack_bounds.h"
+#include "user_words.h"
 #include "v8_frames.h"
 
 enum {
@@ -49,20 +50,19 @@ static __always_inline struct v8_walk *current_v8_walk(void)
 }
 
 /* 0 if it cannot be read. */
-static __always_inline __u64 v8_field(struct v8_walk *walk, __u64 object, __u64 offset)
+static __always_inline __u64 v8_field(__u64 object, __u64 offset)
 {
-	bpf_probe_read_user(walk->words, sizeof(__u64), (void *)(object - V8_HEAP_OBJECT_TAG + offset));
-	return walk->words[0];
+	return user_word(object - V8_HEAP_OBJECT_TAG + offset);
 }
 
 /* Amid a collection, the first word of an object that has moved is its new address, without a tag. */
 static __always_inline __u16 v8_type(struct v8_walk *walk, __u64 object)
 {
-	__u64 map = v8_field(walk, object, 0);
+	__u64 map = v8_field(object, 0);
 
 	if (map && !(map & V8_HEAP_OBJECT_TAG))
-		map = v8_field(walk, map + V8_HEAP_OBJECT_TAG, 0);
-	return v8_field(walk, map, walk->layout.map_type_at);
+		map = v8_field(map + V8_HEAP_OBJECT_TAG, 0);
+	return v8_field(map, walk->layout.map_type_at);
 }
 
 /* Fills in the walk's frame from its slots. Returns whether they hold a function. */
@@ -75,22 +75,22 @@ __noinline int v8_identify_function(void)
 	const struct v8_settings *layout = &walk->layout;
 	struct v8_frame *frame = &walk->frame;
 	*frame = (struct v8_frame){ .fp = walk->fp, .pc = walk->pc };
-	frame->shared = v8_field(walk, walk->slots.function, layout->function_shared_at);
+	frame->shared = v8_field(walk->slots.function, layout->function_shared_at);
 	if (!v8_is_object(frame->shared) || v8_type(walk, frame->shared) != layout->shared_type)
 		return false;
 
-	__u64 script = v8_field(walk, frame->shared, layout->shared_script_at);
+	__u64 script = v8_field(frame->shared, layout->shared_script_at);
 	__u16 type = v8_type(walk, script);
 	if (type == layout->debug_info_type && layout->debug_info_script_at) {
-		script = v8_field(walk, script, layout->debug_info_script_at);
+		script = v8_field(script, layout->debug_info_script_at);
 		type = v8_type(walk, script);
 	}
 	if (type != layout->script_type)
 		return true;
-	frame->id.script = v8_field(walk, script, layout->script_id_at) >> V8_SMI_SHIFT;
-	frame->id.literal = v8_field(walk, frame->shared, layout->shared_literal_id_at);
+	frame->id.script = v8_field(script, layout->script_id_at) >> V8_SMI_SHIFT;
+	frame->id.literal = v8_field(frame->shared, layout->shared_literal_id_at);
 	if (v8_is_object(walk->slots.bytecode))
-		frame->positions = v8_field(walk, walk->slots.bytecode, layout->bytecode_positions_at);
+		frame->positions = v8_field(walk->slots.bytecode, layout->bytecode_positions_at);
 	if (frame->pc && bpf_probe_read_user(&frame->pc_bytes, sizeof(frame->pc_bytes), (void *)frame->pc))
 		frame->pc = 0;
 	return true;
@@ -178,6 +178,7 @@ static __always_inline enum managed_outcome add_v8_frames(const struct managed_p
 
 	if (!walk || !draft)
 		return MANAGED_NOT_ADDED;
+	user_words_forget();
 	walk->layout = *(const struct v8_settings *)program->settings;
 	walk->frame_count = walk->searches = walk->fp = walk->slots.bytecode = 0;
 	walk->pc = draft->record.registers.values[REGISTER_PC];

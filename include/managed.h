@@ -38,11 +38,16 @@ static inline __u64 program_key_of(__u32 pid, __u64 start_time_ns, __u64 exec_co
 	return seen_mix(seen_mix(seen_mix(0, pid), start_time_ns), exec_count);
 }
 
+static inline __u64 executable_name_hash_of(const __u64 name[MANAGED_NAME_BYTES / 8])
+{
+	return seen_mix(seen_mix(~0ULL, name[0]), name[1]);
+}
+
 /*
  * Stands for every program whose executable has a certain name, and serves until the program has an entry
  * of its own. The name is terminated and padded with NULs. Its variants are tried in turn.
  */
 static inline __u64 executable_name_key_of(const __u64 name[MANAGED_NAME_BYTES / 8], __u64 variant)
 {
-	return seen_mix(seen_mix(seen_mix(~0ULL, name[0]), name[1]), variant);
+	return seen_mix(executable_name_hash_of(name), variant);
 }

@@ -45,6 +45,7 @@ struct sampler_settings {
 	__u32 scope;                  /* enum sampler_scope */
 	__u32 pid_namespace;          /* its inode number */
 	char comm[RECORD_COMM_BYTES]; /* padded with NULs */
+	__u32 is_initial_pid_namespace;
 	__u32 wants_idle_interrupts;
 	__u32 wants_labels;
 	__u64 ring_bytes;

@@ -62,9 +62,10 @@ static int choose_scope(const struct capture_scope *scope, struct sampler_settin
 	if (r < 0)
 		return r;
 
+	settings->is_initial_pid_namespace = host_is_initial_pid_namespace(settings->pid_namespace);
 	if (scope->kind == SCOPE_ALL) {
 		settings->scope = SAMPLE_NAMESPACE;
-		settings->wants_idle_interrupts = host_is_initial_pid_namespace(settings->pid_namespace);
+		settings->wants_idle_interrupts = settings->is_initial_pid_namespace;
 	} else if (scope->kind == SCOPE_CGROUP) {
 		settings->scope = SAMPLE_CGROUP;
 	} else {
@@ -113,6 +114,7 @@ static int load(struct bpf_sampler *sampler, const struct sampler_settings *sett
 		return negative_errno();
 
 	programs->rodata->settings = *settings;
+	programs->bss->managed_generation = 1;
 	bpf_program__set_autoload(programs->progs.follow_fork, settings->scope == SAMPLE_FAMILIES);
 	bpf_program__set_autoload(programs->progs.follow_exit, settings->scope == SAMPLE_FAMILIES);
 	bpf_map__set_max_entries(programs->maps.ring, settings->ring_bytes);
@@ -242,8 +244,12 @@ void bpf_sampler_set_rate(struct bpf_sampler *sampler, uint64_t key, struct rate
 
 int bpf_sampler_set_managed(struct bpf_sampler *sampler, uint64_t key, const struct managed_program *program)
 {
-	return bpf_map_update_elem(bpf_map__fd(sampler->programs->maps.managed_programs), &key, program,
-	                           BPF_ANY);
+	int r = bpf_map_update_elem(bpf_map__fd(sampler->programs->maps.managed_programs), &key, program,
+	                            BPF_ANY);
+
+	/* Afterwards, so that no program is found plain under the new number for lack of this entry. */
+	sampler->programs->bss->managed_generation++;
+	return r;
 }
 
 struct seen_set *bpf_sampler_known_contents(struct bpf_sampler *sampler)

@@ -5,6 +5,7 @@
 A WORKLOAD is one of bench.workloads, and a PROGRAM is the path of any other. CPU is that of the profiler and
 its children, less the workload's, plus everprof's time in BPF. The kernel's copying of stacks for perf is
 not counted. Memory is the highest sum of the peak resident sizes of those processes, plus BPF maps.
+perf is spared the inlined frames that everprof gives: with them it can take fifty times as long.
 """
 
 import argparse
@@ -20,6 +21,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bench.workloads import WORKLOADS
+
 from support import pprof
 from support.everprof import EVERPROF
 
@@ -125,7 +127,7 @@ def with_perf(workload: str, directory: Path) -> Cost:
     ]
     recording = measure_around([*record], workload, directory)
     samples = re.search(r"\((\d+) samples\)", text_of(directory / "log"))
-    naming = measure(["perf", "script"], directory)
+    naming = measure(["perf", "script", "--no-inline"], directory)
     return Cost(
         recording.cpu_ms + naming.cpu_ms,
         max(recording.peak_mib, naming.peak_mib),
@@ -155,19 +157,18 @@ def main() -> None:
     for workload in arguments.workloads:
         runs: list[list[Cost]] = [[] for _ in profilers]
         for _ in range(arguments.rounds):
-            for profiler, costs in zip(profilers, runs):
+            for profiler, costs in zip(profilers, runs, strict=True):
                 with tempfile.TemporaryDirectory() as directory:
                     os.chmod(directory, 0o755)
                     costs.append(profiler(workload, Path(directory)))
-        medians.append([Cost(*map(statistics.median, zip(*costs))) for costs in runs])
+        medians.append([Cost(*map(statistics.median, zip(*costs, strict=True))) for costs in runs])
         print(row(Path(workload).name, medians[-1]), flush=True)
-    sums = [Cost(*map(sum, zip(*costs))) for costs in zip(*medians)]
+    sums = [Cost(*map(sum, zip(*costs, strict=True))) for costs in zip(*medians, strict=True)]
     print(row("sum", sums))
     if not arguments.without_perf:
         ours, theirs = sums
-        print(
-            f"{ours.cpu_ms / theirs.cpu_ms:.1%} of perf's CPU, {ours.peak_mib / theirs.peak_mib:.1%} of its memory"
-        )
+        cpu, memory = ours.cpu_ms / theirs.cpu_ms, ours.peak_mib / theirs.peak_mib
+        print(f"{cpu:.1%} of perf's CPU, {memory:.1%} of its memory")
 
 
 if __name__ == "__main__":
