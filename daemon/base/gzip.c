@@ -1,6 +1,7 @@
 #include "base/gzip.h"
 
 #include <inttypes.h>
+#include <libdeflate.h>
 #include <limits.h>
 #define ZLIB_CONST
 #include <zlib.h>
@@ -9,33 +10,34 @@
 
 enum {
 	GZIP_WINDOW_BITS = MAX_WBITS + 16,
-	MEMORY_LEVEL = 8,
 	STEP_BYTES = 64 * KIB,
 };
 
-/* Runs deflate() or inflate() into one more step of the buffer. */
-static int step(z_stream *stream, int (*run)(z_stream *, int), int flush, struct buffer *out)
+void gzip_compress(const void *bytes, size_t size, int level, struct buffer *out)
+{
+	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(level);
+	size_t start = out->size, room = libdeflate_gzip_compress_bound(compressor, size);
+	void *packed = compressor ? buffer_extend(out, room) : NULL;
+
+	if (packed)
+		buffer_truncate(
+			out, start + libdeflate_gzip_compress(compressor, bytes ?: "", size, packed, room));
+	else
+		out->failed = true;
+	libdeflate_free_compressor(compressor);
+}
+
+/* zlib can work a step at a time, which input of unknown size needs. */
+static int inflate_step(z_stream *stream, struct buffer *out)
 {
 	stream->next_out = buffer_extend(out, STEP_BYTES);
 	stream->avail_out = STEP_BYTES;
 	if (!stream->next_out)
 		return Z_MEM_ERROR;
 
-	int status = run(stream, flush);
+	int status = inflate(stream, Z_NO_FLUSH);
 	buffer_truncate(out, out->size - stream->avail_out);
 	return status;
-}
-
-void gzip_compress(const void *bytes, size_t size, int level, struct buffer *out)
-{
-	z_stream stream = { .next_in = bytes, .avail_in = size };
-	int status =
-		deflateInit2(&stream, level, Z_DEFLATED, GZIP_WINDOW_BITS, MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
-
-	while (status == Z_OK && size <= UINT_MAX)
-		status = step(&stream, deflate, Z_FINISH, out);
-	deflateEnd(&stream);
-	out->failed |= status != Z_STREAM_END;
 }
 
 int gzip_expand(const void *bytes, size_t size, size_t limit, struct buffer *out, struct error *err)
@@ -45,7 +47,7 @@ int gzip_expand(const void *bytes, size_t size, size_t limit, struct buffer *out
 	int status = inflateInit2(&stream, GZIP_WINDOW_BITS);
 
 	while (status == Z_OK && out->size - start <= limit) {
-		status = step(&stream, inflate, Z_NO_FLUSH, out);
+		status = inflate_step(&stream, out);
 		if (status == Z_STREAM_END && stream.avail_in)
 			status = inflateReset(&stream); /* a file may have several members */
 	}

@@ -1,7 +1,7 @@
 #include "symbol/child/sections.h"
 
+#include <libdeflate.h>
 #include <lzma.h>
-#include <zlib.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
@@ -72,23 +72,21 @@ int section_describe(const struct elf_file *elf, const Elf64_Shdr *section, stru
 	return type == ELFCOMPRESS_ZLIB || type == ELFCOMPRESS_ZSTD ? 0 : -ENOTSUP;
 }
 
+/* libdeflate is three times as fast as zlib, but needs all the packed bytes at once. */
 static int unpack_zlib(struct packed_reader *reader, uint8_t *out, uint64_t size)
 {
-	z_stream stream = { .next_out = out };
-	int status = inflateInit(&stream);
+	/* No compressor adds this much, so a section cannot claim more memory than its contents justify. */
+	uint64_t packed_size = min(reader->left, size + size / 8 + STEP_BYTES);
+	scoped(free) void *packed = must_allocate(malloc(packed_size ?: 1));
 
-	while (status == Z_OK) {
-		if (stream.avail_in == 0) {
-			stream.avail_in = read_step(reader);
-			stream.next_in = reader->bytes;
-		}
-		stream.avail_out = min(size - stream.total_out, GIB);
-		status = inflate(&stream, Z_NO_FLUSH);
-	}
-	inflateEnd(&stream);
-	if (status == Z_MEM_ERROR)
-		exit_for_memory();
-	return status == Z_STREAM_END && stream.total_out == size ? 0 : -EBADMSG;
+	if (elf_file_read(reader->elf, reader->offset, packed, packed_size) < 0)
+		return -EBADMSG;
+
+	struct libdeflate_decompressor *decompressor = must_allocate(libdeflate_alloc_decompressor());
+	enum libdeflate_result result =
+		libdeflate_zlib_decompress(decompressor, packed, packed_size, out, size, NULL);
+	libdeflate_free_decompressor(decompressor);
+	return result == LIBDEFLATE_SUCCESS ? 0 : -EBADMSG;
 }
 
 /* Linkers that compress in parallel write several frames. */
