@@ -5,7 +5,9 @@ UNIT_SUPPORT := $(sort $(shell find tests/unit -name '*.c' ! -name 'test_*'))
 TOOL_SOURCES := $(wildcard tests/tools/*.c)
 UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
 TEST_TOOLS := $(TOOL_SOURCES:%.c=$(BUILD)/%)
-TEST_SOURCES := $(UNIT_SOURCES) $(UNIT_SUPPORT) $(TOOL_SOURCES)
+PLAYER_SOURCES := $(wildcard tests/bench/player/*.c)
+PLAYER := $(BUILD)/tests/bench/player/player
+TEST_SOURCES := $(UNIT_SOURCES) $(UNIT_SUPPORT) $(TOOL_SOURCES) $(PLAYER_SOURCES)
 PYTEST = EVERPROF_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -c tests/pytest.ini
 
 # Many tests wait more than they work.
@@ -33,9 +35,11 @@ $(UNIT_TESTS) $(TEST_TOOLS): %: %.o $(BUILD)/tests/libsupport.a $(BUILD)/libever
 	@$(LINK) -o $@ $^ $(LIBRARIES) -lcmocka
 
 # These look at the sampler's records on their way into the pipeline.
-$(BUILD)/tests/tools/bpf_time: LINK += -Wl,--wrap=bpf_record_decode
+$(BUILD)/tests/tools/bpf_time: private LINK += -Wl,--wrap=bpf_record_decode
+$(PLAYER): $(PLAYER_SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/libeverprof.a
+	@$(LINK) -Wl,--wrap=bpf_record_decode,--wrap=sampler_start -o $@ $^ $(LIBRARIES)
 
-test-programs: all $(UNIT_TESTS) $(TEST_TOOLS)
+test-programs: all $(UNIT_TESTS) $(TEST_TOOLS) $(PLAYER)
 
 test:
 	@packaging/install-packages build test

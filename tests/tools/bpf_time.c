@@ -32,8 +32,8 @@ static const struct option options[] = {
 static ARRAY(struct sample_cost) costs;
 
 /* The linker puts the first in the place of bpf_record_decode(), and calls that the second. */
-bool decode_and_note(struct cursor bytes, struct bpf_record *record) __asm__("__wrap_bpf_record_decode");
-bool real_decode(struct cursor bytes, struct bpf_record *record) __asm__("__real_bpf_record_decode");
+typeof(bpf_record_decode) decode_and_note __asm__("__wrap_bpf_record_decode");
+typeof(bpf_record_decode) real_decode __asm__("__real_bpf_record_decode");
 
 bool decode_and_note(struct cursor bytes, struct bpf_record *record)
 {
