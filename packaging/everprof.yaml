@@ -32,6 +32,15 @@
 # auto, bpf or perf (restart).
 #sampler: auto
 
+## Budgets
+
+# All the memory that the agent and its child may use (restart). A smaller cgroup limit lowers it.
+#memory_limit: 256M
+
+# Above this share of one CPU the agent samples less often; or none. By default it is 1% for each
+# CPU, and at least 5% (example).
+#cpu_limit: 2%
+
 ## Scope: at most one of these (restart)
 
 # Everything in the agent's PID namespace and below it.
@@ -100,7 +109,7 @@
 # The most that downloads may occupy.
 #debuginfod_quota: 1G
 
-# Memory for symbols and DWARF.
+# The part of memory_limit for symbols and DWARF; a quarter of it by default.
 #symbol_memory: 64M
 
 ## Log

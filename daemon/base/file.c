@@ -8,6 +8,7 @@
 
 #include "base/arith.h"
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/scope.h"
 
 int read_exactly_at(int fd, void *bytes, size_t size, uint64_t offset)
@@ -61,7 +62,7 @@ int read_file_at(int dir_fd, const char *path, size_t limit, struct buffer *out)
 {
 	scoped(close) int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 
-	return fd < 0 ? negative_errno() : read_to_end(fd, limit, out);
+	return fd < 0 ? open_failure() : read_to_end(fd, limit, out);
 }
 
 static int reopen_if_regular(int path_fd)
@@ -70,14 +71,14 @@ static int reopen_if_regular(int path_fd)
 	char link[48];
 
 	if (path_fd < 0 || fstat(path_fd, &status) < 0)
-		return negative_errno();
+		return open_failure();
 	if (!S_ISREG(status.st_mode))
 		return -ENODEV;
 
 	/* O_NONBLOCK: fail rather than wait for the holder of a lease. */
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", path_fd);
 	int fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	return fd < 0 ? negative_errno() : fd;
+	return fd < 0 ? open_failure() : fd;
 }
 
 int open_regular_at(int dir_fd, const char *path)

@@ -4,6 +4,7 @@
 
 #include "base/arith.h"
 #include "base/hash.h"
+#include "base/headroom.h"
 
 struct intern_chunk {
 	struct intern_chunk *previous;
@@ -44,7 +45,7 @@ static uint32_t *probe(const struct intern *table, const void *bytes, size_t siz
 static int grow_slots(struct intern *table)
 {
 	size_t count = table->slot_count ? table->slot_count * 2 : 16;
-	uint32_t *slots = calloc(count, sizeof(*slots));
+	uint32_t *slots = headroom_allows(count * sizeof(*slots)) ? calloc(count, sizeof(*slots)) : NULL;
 
 	if (!slots)
 		return -ENOMEM;
@@ -69,7 +70,7 @@ static const void *keep_bytes(struct intern *table, const void *bytes, size_t si
 	if (!chunk || needed > chunk->capacity - chunk->used) {
 		size_t capacity = max(needed, min(table->chunk_bytes + 256, 64 * KIB));
 
-		chunk = malloc(sizeof(*chunk) + capacity);
+		chunk = headroom_allows(capacity) ? malloc(sizeof(*chunk) + capacity) : NULL;
 		if (!chunk)
 			return NULL;
 		*chunk = (struct intern_chunk){ .previous = table->chunk, .capacity = capacity };

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
+#include "base/headroom.h"
 
 void map_done(struct map *map)
 {
@@ -24,6 +25,9 @@ static struct map_slot *probe(const struct map *map, uint64_t key)
 
 static int resize(struct map *map, size_t capacity)
 {
+	if (capacity > map->capacity && !headroom_allows(capacity * sizeof(struct map_slot)))
+		return -ENOMEM;
+
 	struct map resized = { calloc(capacity, sizeof(struct map_slot)), capacity, map->count };
 
 	if (!resized.slots)

@@ -41,15 +41,19 @@ static void choose_sizes(const struct capture_options *options, unsigned online_
                          struct sampler_settings *settings)
 {
 	const struct sizing *sizing = options->continuous ? &continuous_sizing : &recording_sizing;
+	uint64_t budget_bytes = options->ring_budget_bytes ?: UINT64_MAX;
 	uint64_t wanted_bytes = sizing->ring_bytes_per_sample * online_cpus * options->frequency_hz;
 
 	settings->ring_bytes = sizing->least_ring_bytes;
 	while (settings->ring_bytes < min(wanted_bytes, sizing->most_ring_bytes))
 		settings->ring_bytes *= 2;
+	while (settings->ring_bytes > max(budget_bytes / 2, continuous_sizing.least_ring_bytes))
+		settings->ring_bytes /= 2;
 	settings->wake_bytes = settings->ring_bytes / sizing->wake_at_ring_part;
 
 	uint64_t share_bytes =
-		max(align_down(sizing->all_drafts_bytes / possible_cpus, 8), LEAST_MAX_STACK_BYTES);
+		max(align_down(min(sizing->all_drafts_bytes, budget_bytes / 4) / possible_cpus, 8),
+	            LEAST_MAX_STACK_BYTES);
 	uint64_t most_bytes = min(settings->ring_bytes / 4, MOST_MAX_STACK_BYTES);
 	settings->max_stack_bytes = min(share_bytes, most_bytes);
 	settings->max_record_bytes = settings->max_stack_bytes + RECORD_OVERHEAD_BYTES;

@@ -102,11 +102,25 @@ static uint32_t stack_bytes_for(size_t ring_bytes, unsigned frequency_hz)
 	return min(max(bytes, LEAST_PERF_STACK_BYTES), MOST_PERF_STACK_BYTES);
 }
 
+/* The BPF sampler's own ring and scratch space have three quarters of the budget. */
+static void fit_rings(struct perf_plan *plan, uint64_t budget_bytes)
+{
+	struct cpu_set online;
+
+	if (!budget_bytes || host_cpus("online", &online, NULL) < 0)
+		return;
+
+	uint64_t most_bytes = (plan->sample_ring_bytes ? budget_bytes : budget_bytes / 4) / online.count;
+	while (plan->event_ring_bytes + plan->sample_ring_bytes > most_bytes && shrink_rings(plan))
+		continue;
+}
+
 static int open_events(struct sampler *sampler, const struct attempt *attempt, struct error *err)
 {
 	struct perf_plan plan = attempt->plan;
 	int r;
 
+	fit_rings(&plan, attempt->options->ring_budget_bytes);
 	do {
 		if (plan.sample_ring_bytes)
 			perf_ask_for_stacks(&plan.sampling, stack_bytes_for(plan.sample_ring_bytes,

@@ -1,7 +1,9 @@
 #include "cli/profiling_options.h"
 
+#include <inttypes.h>
 #include <string.h>
 
+#include "base/arith.h"
 #include "base/parse.h"
 #include "label/process_labels.h"
 
@@ -31,6 +33,17 @@ int option_type(const char *value, void *field, struct error *err)
 	return type_set_parse(value, &choice->set, err) ?: type_set_parse(first, &choice->first, err);
 }
 
+static int option_memory_limit(const char *value, void *field, struct error *err)
+{
+	struct memory_host host = memory_host_find();
+	int r = option_size(value, field, err);
+
+	if (r == 0 && *(uint64_t *)field < memory_plan_least_bytes(&host))
+		return error_set(err, -EINVAL, "'%s' is too small; with %u CPUs give at least %" PRIu64 "M",
+		                 value, host.possible_cpus, memory_plan_least_bytes(&host) / MIB);
+	return r;
+}
+
 #define FIELD(name) offsetof(struct profiling_settings, name)
 
 const struct option profiling_options[] = {
@@ -41,6 +54,12 @@ const struct option profiling_options[] = {
 	{ "sampler", 0, "NAME", "auto (the default), bpf or perf", option_sampler, FIELD(sampler) },
 	{ "call-graphs", 'g', NULL, NULL, option_flag,
 	  FIELD(ignored) }, /* perf's habit; stacks are always taken */
+	{ 0 },
+};
+
+const struct option memory_options[] = {
+	{ "memory-limit", 0, "SIZE", "The most memory to use (agent: 256M, else 2G; less in a small cgroup)",
+	  option_memory_limit, FIELD(memory_limit_bytes) },
 	{ 0 },
 };
 
@@ -62,8 +81,13 @@ void profiling_settings_apply_live(const struct profiling_settings *settings,
 int profiling_settings_apply(struct profiling_settings *settings, struct pipeline_options *options,
                              struct error *err)
 {
+	struct memory_wishes wishes = { settings->memory_limit_bytes, settings->symbols.memory_budget_bytes,
+		                        options->capture.continuous };
+	struct memory_host host = memory_host_find();
+
 	options->capture.sampler = settings->sampler;
 	options->symbols = symbol_settings_options(&settings->symbols);
 	profiling_settings_apply_live(settings, options);
-	return scope_settings_resolve(&settings->scope, &options->capture.scope, err);
+	return memory_plan_make(&wishes, &host, &options->memory, err)
+	               ?: scope_settings_resolve(&settings->scope, &options->capture.scope, err);
 }

@@ -13,7 +13,8 @@ struct type_choice {
 struct profiling_settings {
 	struct scope_settings scope;
 	struct symbol_settings symbols;
-	uint64_t frequency_hz; /* 0 for the command's default */
+	uint64_t frequency_hz;       /* 0 for the command's default */
+	uint64_t memory_limit_bytes; /* 0 for the default */
 	enum sampler_choice sampler;
 	struct type_choice types;
 	struct labels labels;
@@ -21,11 +22,14 @@ struct profiling_settings {
 };
 
 /* For a struct profiling_settings. Its scope and symbols have tables of their own. */
-extern const struct option profiling_options[];
+extern const struct option profiling_options[], memory_options[];
 
 void profiling_settings_done(struct profiling_settings *settings);
 
-/* Fills in the scope, the sampler, the symbols and the labels. -EINVAL is wrong usage. */
+/*
+ * Fills in the scope, the sampler, the symbols, the labels and the memory plan, for which it looks at
+ * `capture.continuous`. -EINVAL is wrong usage.
+ */
 int profiling_settings_apply(struct profiling_settings *settings, struct pipeline_options *options,
                              struct error *err);
 

@@ -94,6 +94,7 @@ static int parse(struct record_settings *settings, int argc, char **argv, struct
 		{ "Scope, in place of a command", scope_options, &settings->profiling.scope },
 		{ "Sampling", profiling_options, &settings->profiling },
 		{ NULL, record_options, settings },
+		{ NULL, memory_options, &settings->profiling },
 		{ "Output", output_options, &settings->output },
 		{ NULL, push_options, settings },
 		{ "Names", symbol_options, &settings->profiling.symbols },
@@ -112,7 +113,6 @@ static int parse(struct record_settings *settings, int argc, char **argv, struct
 		.operands_end_options = true,
 	};
 
-	settings->profiling.symbols.memory_budget_bytes = SYMBOL_MEMORY_FOR_RECORD;
 	int r = options_parse(&syntax, argc, argv, &settings->command, err);
 	if (r != 0)
 		return r;
@@ -187,7 +187,8 @@ static int start_push(struct session *session, struct error *err)
 {
 	struct record_settings *settings = &session->settings;
 	struct pipeline_options *options = &session->options;
-	int r = record_push_new(&settings->destinations, settings->no_kernel, &session->push, err);
+	int r = record_push_new(&settings->destinations, settings->no_kernel, &options->memory,
+	                        &session->push, err);
 
 	options->also = (struct second_sink){ options->grouping, options->on_batch, options->context };
 	options->grouping = GROUP_BY_LABELS;
@@ -218,6 +219,7 @@ static int start(struct session *session, char *const *command, struct error *er
 		return session->signal_fd;
 	r = recording_new(&session->types, session->settings.no_kernel, &session->recording, err);
 	session->options.context = session->recording;
+	session->options.kept_bytes = r == 0 ? recording_bytes(session->recording) : NULL;
 	if (r == 0 && session->settings.destinations.count)
 		r = start_push(session, err);
 	if (r == 0)

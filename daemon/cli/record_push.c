@@ -24,12 +24,13 @@ static void on_commit(void *push)
 	shipper_wake(((struct record_push *)push)->shipper);
 }
 
-int record_push_new(struct destinations *destinations, bool without_kernel, struct record_push **ret,
-                    struct error *err)
+int record_push_new(struct destinations *destinations, bool without_kernel, const struct memory_plan *memory,
+                    struct record_push **ret, struct error *err)
 {
 	scoped(record_push_free) struct record_push *push = calloc(1, sizeof(*push));
-	struct store_settings settings = { STORE_IN_MEMORY, MEMORY_BYTES, .committed = on_commit,
-		                           .context = push };
+	struct store_settings settings = { STORE_IN_MEMORY, min(MEMORY_BYTES, memory->kept_bytes / 2),
+		                           .committed = on_commit, .context = push,
+		                           .segment_memory_bytes = memory->segment_bytes };
 
 	if (!push)
 		return error_no_memory(err);

@@ -1,14 +1,15 @@
 /* `record --push`: the agent's way from store to collectors, with the store in memory. */
 #pragma once
 
+#include "pipeline/budget/memory_plan.h"
 #include "profile/batch.h"
 #include "ship/destination.h"
 
 struct record_push;
 
 /* It changes the destinations' defaults to suit a short run. */
-int record_push_new(struct destinations *destinations, bool without_kernel, struct record_push **ret,
-                    struct error *err);
+int record_push_new(struct destinations *destinations, bool without_kernel, const struct memory_plan *memory,
+                    struct record_push **ret, struct error *err);
 void record_push_free(struct record_push *push);
 
 /* The pipeline's on_batch, for labelled profiles. */

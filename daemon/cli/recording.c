@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "base/arith.h"
+#include "base/headroom.h"
 #include "base/log.h"
 #include "base/queue.h"
 #include "base/text.h"
@@ -29,6 +30,7 @@ struct recording {
 	pthread_t thread;
 	bool running;
 	atomic_bool ending, lost_batch;
+	_Atomic uint64_t bytes;
 
 	/* The thread's, while it runs. */
 	ARRAY(struct part) parts;
@@ -121,6 +123,18 @@ static void add_batch(struct recording *recording, struct profile_batch *batch)
 	}
 }
 
+static uint64_t count_bytes(const struct recording *recording)
+{
+	uint64_t bytes = 0;
+
+	array_each(part, &recording->parts) {
+		bytes += profile_memory_bytes(part->merged);
+		array_each(entry, &part->processes->profiles)
+			bytes += profile_memory_bytes(entry->profile);
+	}
+	return bytes;
+}
+
 /* Of the executables, the one on the most stacks becomes the main mapping. */
 static void choose_main_mapping(struct part *part)
 {
@@ -169,12 +183,15 @@ static void *run(void *argument)
 	struct pollfd readable = { queue_fd(recording->queue), POLLIN };
 	struct error err;
 
+	/* The pipeline sends less as the sum grows. */
+	headroom_claim(HEADROOM_UNLIMITED);
 	for (;;) {
 		(void)poll(&readable, 1, -1);
 		for (void *message; (message = queue_pop(recording->queue)); profile_batch_free(message)) {
 			if (message == recording)
 				return NULL;
 			add_batch(recording, message);
+			recording->bytes = count_bytes(recording);
 		}
 		if (!recording->ending && recording->result == 0 && write_outputs(recording, true, &err) < 0)
 			log_warning_once("%s", err.message);
@@ -278,4 +295,9 @@ int recording_finish(struct recording *recording, const char *comment, struct er
 const struct profile *recording_profile(const struct recording *recording, size_t index)
 {
 	return recording->parts.items[index].merged;
+}
+
+const _Atomic uint64_t *recording_bytes(const struct recording *recording)
+{
+	return &recording->bytes;
 }

@@ -36,3 +36,6 @@ int recording_finish(struct recording *recording, const char *comment, struct er
 
 /* All of the type at this index in one profile, once it is finished. */
 const struct profile *recording_profile(const struct recording *recording, size_t index);
+
+/* The memory of what has been added up. The recording's thread keeps it current. */
+const _Atomic uint64_t *recording_bytes(const struct recording *recording);

@@ -56,8 +56,9 @@ const struct option symbol_options[] = {
 	  option_text, FIELD(debuginfod_cache_dir) },
 	{ "debuginfod-quota", 0, "SIZE", "The most that downloads may occupy (1G)", option_size,
 	  FIELD(debuginfod_quota_bytes) },
-	{ "symbol-memory", 0, "SIZE", "Memory for symbols and DWARF (64M; 1G for record)",
-	  option_symbol_memory, FIELD(memory_budget_bytes) },
+	{ "symbol-memory", 0, "SIZE",
+	  "The part of --memory-limit for symbols and DWARF (agent: 64M, else 1G)", option_symbol_memory,
+	  FIELD(memory_budget_bytes) },
 	{ 0 },
 };
 

@@ -5,9 +5,6 @@
 #include "cli/options.h"
 #include "symbol/symbolizer.h"
 
-/* For a command that ends soon, and would rather have all lines than stay small as the agent does. */
-#define SYMBOL_MEMORY_FOR_RECORD (UINT64_C(1) << 30)
-
 /* All zeros gives the defaults. */
 struct symbol_settings {
 	struct text_list debug_dirs;

@@ -221,7 +221,8 @@ static uint32_t labels_of(struct builder *builder, const struct member *member, 
 	if (builder->sample_labels)
 		array_each(label, builder->sample_labels)
 			add_text_label(builder, label->key, label->value);
-	add_label(builder, "pid", (struct profile_label){ .number = member->process->pid });
+	add_label(builder, "pid",
+	          (struct profile_label){ .number = key->lacks_pid ? 0 : member->process->pid });
 	add_label(builder, "tid", (struct profile_label){ .number = key->tid });
 	add_text_label(builder, "comm", key->comm);
 	add_text_label(builder, "thread", key->thread_name);

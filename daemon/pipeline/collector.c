@@ -5,7 +5,23 @@
 #include "base/text.h"
 #include "label/cgroup.h"
 #include "label/go_labels.h"
+#include "pipeline/budget/coarsen.h"
 #include "process/code_finder.h"
+
+enum {
+	MEASURE_MEMORY_EVERY = 256 /* samples and events */
+};
+
+static enum pressure_level pressure(const struct collector *collector)
+{
+	return collector->options.governor->status.level;
+}
+
+static void note_growth(struct collector *collector)
+{
+	if (++collector->unmeasured % MEASURE_MEMORY_EVERY == 0)
+		governor_measure(collector->options.governor, collector, monotonic_ns());
+}
 
 static void on_module_release(void *context, struct module *module)
 {
@@ -25,17 +41,19 @@ int collector_new(const struct collector_options *options, struct collector **re
 
 	if (!collector)
 		return error_no_memory(err);
+	const struct memory_plan *plan = options->governor->plan;
 	collector->options = *options;
+	collector->options.waiting_budget_bytes = plan->waiting_bytes;
 	collector->inspector = inspector_new(&collector->processes);
 	collector->modules = module_table_new(
-		&(struct module_table_options){ options->block_budget_bytes, on_module_release, collector });
+		&(struct module_table_options){ plan->block_bytes, on_module_release, collector });
 	collector->unwinder = unwinder_new();
-	collector->runtimes =
-		runtimes_new(&(struct runtimes_options){ options->capture, name_runtime_frame, collector });
+	collector->runtimes = runtimes_new(&(struct runtimes_options){ options->capture, name_runtime_frame,
+	                                                               collector, plan->jit_bytes });
 	if (!collector->inspector || !collector->modules || !collector->unwinder || !collector->runtimes)
 		return error_errno(err, "setting up the unwinder");
 
-	int r = names_new(options->symbols, options->name_budget_bytes, &collector->names, err);
+	int r = names_new(options->symbols, plan->name_bytes, &collector->names, err);
 	if (r == 0)
 		*ret = take(collector);
 	return r;
@@ -93,15 +111,22 @@ static bool try_unwinding(struct collector *collector, struct placed_sample *pla
 {
 	struct unwind_result *result = &collector->unwound;
 
-	if (!placed->sample->has_user_stack) {
+	if (!placed->sample->has_user_stack || pressure(collector) == PRESSURE_FULL) {
 		result->count = 0;
-		result->end = UNWIND_WHOLE;
+		result->end = placed->sample->has_user_stack ? UNWIND_NO_MEMORY : UNWIND_WHOLE;
 		return true;
 	}
 	unwind(collector, placed, may_wait);
 	if (result->end == UNWIND_UNMAPPED &&
 	    inspector_doubt_mappings(&placed->view, placed->sample->time_ns))
 		unwind(collector, placed, may_wait);
+
+	/* Frames that would not be kept are not to be named. */
+	if (result->count > coarse_user_depth(pressure(collector)) &&
+	    (result->end != UNWIND_PENDING || !may_wait)) {
+		result->count = coarse_user_depth(pressure(collector));
+		result->end = UNWIND_NO_MEMORY;
+	}
 	return result->end != UNWIND_PENDING || !may_wait;
 }
 
@@ -111,7 +136,7 @@ static uint32_t keep_go_labels(struct collector *collector, const struct placed_
 	const struct go_thread *thread = placed->sample->go_thread;
 	unsigned release = collector->unwound.go_release;
 
-	if (!thread || !thread->label_bytes)
+	if (!thread || !thread->label_bytes || pressure(collector) >= PRESSURE_DETAIL)
 		return 0;
 	if (release && !go_labels_are_known(release))
 		log_warning_once("the pprof labels of programs built by Go 1.%u are left out; they need a "
@@ -126,12 +151,24 @@ static int add_stack(struct collector *collector, struct interval *interval, str
 {
 	struct member *member = interval->members.items[key.member];
 
-	for (size_t i = 0; i < count; i++) {
+	note_growth(collector);
+
+	size_t depth = coarse_depth(pressure(collector), frames, count);
+	for (size_t i = 0; i < depth; i++) {
 		if (member_use_frame(member, frames[i].frame, frames[i].bias) < 0)
 			return -ENOMEM;
 		collector->frames[i] = frames[i].frame;
 	}
-	return interval_add(interval, key, collector->frames, count, tally);
+	if (depth < count) {
+		struct frame *marker = truncation_marker(collector->names, UNWIND_NO_MEMORY);
+
+		if (!marker || member_use_frame(member, marker, 0) < 0)
+			return -ENOMEM;
+		collector->frames[depth++] = marker;
+		key.end = UNWIND_NO_MEMORY;
+	}
+	coarsen_key(pressure(collector), &key);
+	return interval_add(interval, key, collector->frames, depth, tally);
 }
 
 static void hand_to_source(struct collector *collector, const struct placed_sample *placed,
@@ -197,7 +234,8 @@ static bool settle_executable(struct collector *collector, struct member *member
 {
 	struct process *process = member->process;
 
-	if (member->executable_settled || !process->program->exe_address)
+	if (member->executable_settled || !process->program->exe_address ||
+	    pressure(collector) == PRESSURE_FULL)
 		return true;
 
 	scoped_value(process_view_done) struct process_view view = process_view_now(process);
@@ -268,6 +306,10 @@ void collector_add(struct collector *collector, struct interval *interval, const
 
 static struct member *member_for(struct collector *collector, const struct sample *sample)
 {
+	if (collector->options.governor->is_exhausted &&
+	    !process_table_get(&collector->processes, sample->pid))
+		return NULL;
+
 	struct process *process = process_table_identify(&collector->processes, sample);
 	struct member *member = process ? interval_member(collector->open, process) : NULL;
 
@@ -329,7 +371,11 @@ static void on_event(void *context, const struct process_event *event)
 	} else if (event->kind == EVENT_KERNEL_CODE) {
 		names_forget_kernel(collector->names);
 	} else {
-		process_table_apply(&collector->processes, event);
+		note_growth(collector);
+		if (collector->options.governor->is_exhausted)
+			process_table_pass_over(&collector->processes, event);
+		else
+			process_table_apply(&collector->processes, event);
 		collector->options.listener.on_event(collector->options.listener.context, event);
 	}
 }

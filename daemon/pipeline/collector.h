@@ -1,6 +1,7 @@
 /* Takes samples and events from the sampler, and fills the open interval with unwound stacks. */
 #pragma once
 
+#include "pipeline/budget/governor.h"
 #include "pipeline/cgroup_paths.h"
 #include "pipeline/framing.h"
 #include "pipeline/pacer.h"
@@ -20,7 +21,8 @@ struct collector_listener {
 
 struct collector_options {
 	const struct symbolizer_options *symbols;
-	uint64_t block_budget_bytes, name_budget_bytes, waiting_budget_bytes;
+	struct governor *governor;
+	uint64_t waiting_budget_bytes; /* the governor's to set */
 	bool wants_labels, timeline;
 	const unsigned *types; /* that are wanted now, for some process */
 	struct collector_listener listener;
@@ -34,6 +36,8 @@ struct collector {
 	struct interval *open; /* the caller's */
 	uint64_t dropped_no_memory, dropped_by_rule;
 	uint64_t taken_by_sources, dropped_ring_full; /* the sampler counts its own */
+
+	unsigned unmeasured; /* samples and events since memory was last measured */
 
 	struct process_table processes;
 	struct cgroup_paths cgroups;

@@ -24,7 +24,7 @@ static struct frame *user_frame(struct names *names, const struct unwind_frame *
 	return names_placeholder(names, FRAME_MARKER, text);
 }
 
-static struct frame *truncation_marker(struct names *names, enum unwind_end end)
+struct frame *truncation_marker(struct names *names, enum unwind_end end)
 {
 	char text[128];
 

@@ -12,3 +12,6 @@ enum {
 /* The leaf comes first. Returns how many there are, which is 0 only when out of memory. */
 size_t frames_of_sample(struct names *names, const struct sample *sample, const struct unwind_result *unwound,
                         struct placed_frame frames[MAX_STACK_FRAMES]);
+
+/* The root of a stack that is not whole. Returns NULL when out of memory. */
+struct frame *truncation_marker(struct names *names, enum unwind_end end);

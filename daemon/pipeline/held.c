@@ -8,7 +8,6 @@
 /* Then an early verdict stands, and an undecided profile is dropped. */
 #define EARLY_WAIT_NS (30 * SECOND_NS)
 #define UNDECIDED_WAIT_NS (15 * MINUTE_NS)
-#define MOST_HELD_BYTES (16 * MIB)
 
 struct release {
 	struct held *held;
@@ -46,7 +45,7 @@ static bool may_wait(const struct release *release, const struct held_profile *p
 {
 	int64_t wait_ns = standing == VERDICT_EARLY ? EARLY_WAIT_NS : UNDECIDED_WAIT_NS;
 
-	return standing != VERDICT_FINAL && release->held->bytes <= MOST_HELD_BYTES &&
+	return standing != VERDICT_FINAL && release->held->bytes <= release->held->most_bytes &&
 	       release->now_ns - profile->since_ns < wait_ns;
 }
 

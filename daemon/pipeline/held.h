@@ -17,10 +17,10 @@ struct held_profile {
 
 void held_profile_done(struct held_profile *profile);
 
-/* The oldest first. All zeros is none. */
+/* The oldest first. Set `most_bytes` and leave the rest zero. */
 struct held {
 	ARRAY(struct held_profile) profiles;
-	size_t bytes;
+	size_t bytes, most_bytes;
 };
 
 void held_done(struct held *held);

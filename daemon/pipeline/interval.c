@@ -2,6 +2,9 @@
 
 #include "base/arith.h"
 
+/* With its process, program and mappings. */
+#define USUAL_MEMBER_BYTES KIB
+
 struct interval *interval_new(int64_t start_ns)
 {
 	struct interval *interval = malloc(sizeof(*interval));
@@ -102,6 +105,13 @@ int interval_add(struct interval *interval, struct sample_key key, struct frame 
 		sum->values[i] = saturating_add(sum->values[i], tally->values[i]);
 	interval->sample_count += tally->count;
 	return 0;
+}
+
+size_t interval_memory_bytes(const struct interval *interval)
+{
+	return intern_memory_bytes(&interval->stacks) + intern_memory_bytes(&interval->go_labels) +
+	       intern_memory_bytes(&interval->keys) + interval->tallies.count * sizeof(struct tally) +
+	       interval->members.count * USUAL_MEMBER_BYTES;
 }
 
 bool interval_has_names(const struct interval *interval)

@@ -43,7 +43,8 @@ struct sample_key {
 	uint32_t member;
 	uint32_t tid;
 	uint32_t stack;
-	uint32_t end;       /* enum unwind_end */
+	uint16_t end;       /* enum unwind_end */
+	uint16_t lacks_pid; /* processes of one name add up, to save memory */
 	uint32_t go_labels; /* among the interval's, or 0 */
 	uint16_t type;      /* enum profile_type; PROFILE_CPU for any perf event */
 	uint16_t state;     /* enum thread_state */
@@ -61,6 +62,7 @@ struct interval {
 	size_t waiting;           /* samples of it that await a file */
 	uint64_t sample_count;
 	int64_t periods[PROFILE_TYPE_COUNT]; /* by type_index(); 0 for the usual */
+	double rate_share; /* of the configured rates, at which it was sampled; set at its end */
 	struct interval *next;
 
 	ARRAY(struct member *) members;
@@ -84,6 +86,9 @@ uint64_t member_bias(const struct member *member, const struct name_cache *cache
 /* `key.stack` is filled in here. Returns 0 or -ENOMEM. */
 int interval_add(struct interval *interval, struct sample_key key, struct frame *const *frames,
                  size_t frame_count, const struct tally *tally);
+
+/* Its own, and an estimate for the processes that it keeps alive. */
+size_t interval_memory_bytes(const struct interval *interval);
 
 /* Whether every frame has all the name that it will get. */
 bool interval_has_names(const struct interval *interval);

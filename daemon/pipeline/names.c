@@ -26,6 +26,7 @@ struct names {
 	struct name_cache *latest; /* spares most look-ups */
 	ARRAY(struct question) questions;
 	uint64_t budget_bytes;
+	bool omits_lines;
 };
 
 struct name_cache *name_cache_ref(struct name_cache *cache)
@@ -241,6 +242,20 @@ static struct question *question_out(struct names *names, uint64_t file_id)
 	return NULL;
 }
 
+static void take_answer(const struct names *names, struct frame *frame, const struct symbol_answer *answer)
+{
+	if (!answer->line_count)
+		return;
+	if (!names->omits_lines) {
+		name_frame(frame, answer->lines, answer->line_count);
+	} else if (!frame->line_count) {
+		const struct symbol_line *outermost = &answer->lines[answer->line_count - 1];
+
+		name_frame(frame, &(struct symbol_line){ outermost->name, outermost->system_name, "" }, 1);
+		frame->cache->lacks_lines |= outermost->line != 0;
+	}
+}
+
 static void take_reply(struct names *names, const struct symbol_reply *reply)
 {
 	struct question *question = question_out(names, reply->file_id);
@@ -250,9 +265,7 @@ static void take_reply(struct names *names, const struct symbol_reply *reply)
 
 	struct name_cache *cache = question->cache;
 	for (size_t i = 0; i < min(question->asked, reply->answer_count); i++)
-		if (reply->answers[i].line_count)
-			name_frame(cache->frames.items[cache->answered + i], reply->answers[i].lines,
-			           reply->answers[i].line_count);
+		take_answer(names, cache->frames.items[cache->answered + i], &reply->answers[i]);
 	/* A debug file has turned up, which the earlier frames can use too. */
 	if (cache->module && cache->answered && reply->detail > cache->detail)
 		cache->answered = 0;
@@ -346,6 +359,41 @@ void names_forget_kernel(struct names *names)
 {
 	forget_cache(names, SYMBOL_FILE_KERNEL);
 	symbolizer_kernel_changed(names->symbolizer);
+}
+
+static bool drop_if_lacking_lines(void *value, void *context)
+{
+	struct name_cache *cache = value;
+
+	if (!cache->lacks_lines)
+		return false;
+	name_cache_unref(cache);
+	return true;
+}
+
+void names_want_lines(struct names *names, bool wanted)
+{
+	if (wanted && names->omits_lines) {
+		names->latest = NULL;
+		map_remove_if(&names->caches, drop_if_lacking_lines, NULL);
+	}
+	names->omits_lines = !wanted;
+}
+
+static bool drop_if_unused(void *value, void *context)
+{
+	struct name_cache *cache = value;
+
+	if (cache->references > 1)
+		return false;
+	name_cache_unref(cache);
+	return true;
+}
+
+void names_shed(struct names *names)
+{
+	names->latest = NULL;
+	map_remove_if(&names->caches, drop_if_unused, NULL);
 }
 
 static uint64_t cache_bytes(const struct name_cache *cache)

@@ -34,6 +34,7 @@ struct name_cache {
 	const char *problem;
 	int64_t expires_ns; /* if its names are provisional, else 0 */
 	bool queued;
+	bool lacks_lines; /* some were left out to save memory */
 };
 
 struct name_cache *name_cache_ref(struct name_cache *cache);
@@ -58,6 +59,12 @@ int names_fd(const struct names *names);
 
 void names_forget_module(struct names *names, const struct module *module);
 void names_forget_kernel(struct names *names);
+
+/* Without lines, answers keep only the outermost function's name, and are asked for again later. */
+void names_want_lines(struct names *names, bool wanted);
+
+/* Lets go of the caches that no interval or kept stack uses. */
+void names_shed(struct names *names);
 
 /* Lets go of provisional names, and of the largest caches if the budget is exceeded. */
 void names_sweep(struct names *names, int64_t now_ns);

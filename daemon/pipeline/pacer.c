@@ -3,6 +3,7 @@
 #include "base/arith.h"
 #include "base/clock.h"
 #include "label/process_labels.h"
+#include "pipeline/budget/cpu_guard.h"
 #include "profile/type_set.h"
 
 #define FAST_TIMER_HOLD_NS MINUTE_NS
@@ -15,8 +16,8 @@ int subject_of_member(struct subject *subject, const struct member *member, cons
 
 static void set_timer(const struct pacer *pacer)
 {
-	capture_set_frequency(pacer->capture, pacer->frequency_hz,
-	                      max(pacer->frequency_hz, pacer->fastest_hz));
+	capture_set_frequency(pacer->capture, cpu_guard_rate(pacer->frequency_hz, pacer->rate_share),
+	                      cpu_guard_rate(max(pacer->frequency_hz, pacer->fastest_hz), pacer->rate_share));
 }
 
 void pacer_forget(struct pacer *pacer)
@@ -28,6 +29,12 @@ void pacer_forget(struct pacer *pacer)
 void pacer_set_frequency(struct pacer *pacer, unsigned frequency_hz)
 {
 	pacer->frequency_hz = frequency_hz;
+	set_timer(pacer);
+}
+
+void pacer_set_rate_share(struct pacer *pacer, double share)
+{
+	pacer->rate_share = share;
 	set_timer(pacer);
 }
 
@@ -67,7 +74,8 @@ bool pacer_admit(struct pacer *pacer, struct member *member, const struct sample
 		capture_set_rate(pacer->capture, sample, 0);
 	} else if (member->frequency_hz) {
 		keep_timer_up_to(pacer, member->frequency_hz, sample->time_ns);
-		capture_set_rate(pacer->capture, sample, member->frequency_hz);
+		capture_set_rate(pacer->capture, sample,
+		                 cpu_guard_rate(member->frequency_hz, pacer->rate_share));
 	}
 	return member->types & (sample->source_types ?: TIMER_TYPES);
 }

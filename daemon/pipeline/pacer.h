@@ -12,6 +12,7 @@ struct pacer {
 	const struct policy *policy; /* borrowed; NULL if every process is sampled alike */
 	unsigned frequency_hz;       /* of most processes */
 	unsigned fastest_hz;         /* that a rule has asked for of late, or 0 */
+	double rate_share;           /* of each of these, that the CPU budget allows */
 	int64_t fastest_until_ns;
 	uint64_t generation;
 	unsigned asked_types; /* by any verdict, since the caller last cleared it */
@@ -20,6 +21,7 @@ struct pacer {
 /* Call it when the rules or the pods have changed. */
 void pacer_forget(struct pacer *pacer);
 void pacer_set_frequency(struct pacer *pacer, unsigned frequency_hz);
+void pacer_set_rate_share(struct pacer *pacer, double share);
 
 /* With a policy, for a sample of a member that is fully described. Returns false if it is excluded. */
 bool pacer_admit(struct pacer *pacer, struct member *member, const struct sample *sample);

@@ -8,14 +8,18 @@
 #include "base/arith.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "pipeline/budget/throttle.h"
 #include "pipeline/collector.h"
 #include "pipeline/seal.h"
 #include "pipeline/sources/sources.h"
 
 #define SAMPLE_WAIT_NS (4 * SECOND_NS)
+#define CONTINUOUS_NAME_WAIT_NS (8 * SECOND_NS)
+#define ON_DEMAND_NAME_WAIT_NS (30 * SECOND_NS)
 #define LAST_POD_WAIT_NS (2 * SECOND_NS)
 #define FINISH_POLL_NS (20 * MILLISECOND_NS)
 #define SWEEP_PERIOD_NS SECOND_NS
+#define MEASURE_PERIOD_NS (20 * MILLISECOND_NS) /* at the shortest; nothing wakes us for it */
 
 /* Our own descriptors come first in the poll set. */
 enum {
@@ -29,17 +33,10 @@ enum {
 	OWN_FDS = FD_SOURCES + MAX_TYPE_SOURCES
 };
 
-struct budget {
-	uint64_t block_bytes, name_bytes, waiting_bytes;
-	int64_t name_wait_ns; /* how long a closed interval waits for names and labels */
-};
-
-static const struct budget continuous_budget = { 8 * MIB, 8 * MIB, 8 * MIB, 8 * SECOND_NS };
-static const struct budget on_demand_budget = { 64 * MIB, 128 * MIB, 128 * MIB, 30 * SECOND_NS };
-
 struct pipeline {
 	struct pipeline_options options;
-	const struct budget *budget;
+	struct governor governor;
+	struct throttle throttle;
 	struct capture *capture;
 	struct collector *collector;
 	struct interval *closed; /* the oldest first */
@@ -47,10 +44,11 @@ struct pipeline {
 	struct pacer pacer;
 	struct held held;
 	struct type_sources sources;
+	unsigned counted_types; /* of the sources whose BPF maps the governor knows of */
 	bool is_finishing;
 	int64_t stop_ns; /* of sampling, once it is finishing */
 	struct sample_counts counts;
-	int64_t next_read_ns, next_close_ns, next_sweep_ns;
+	int64_t next_read_ns, next_close_ns, next_sweep_ns, next_measure_ns;
 	int64_t retry_allowed_ns, retry_due_ns;
 };
 
@@ -67,6 +65,12 @@ static void prepare_own_process(void)
 	}
 }
 
+/* How long a closed interval waits for names and labels. */
+static int64_t name_wait_ns(const struct pipeline *pipeline)
+{
+	return pipeline->options.capture.continuous ? CONTINUOUS_NAME_WAIT_NS : ON_DEMAND_NAME_WAIT_NS;
+}
+
 static void choose_sources(struct pipeline *pipeline)
 {
 	const struct pipeline_options *options = &pipeline->options;
@@ -76,6 +80,9 @@ static void choose_sources(struct pipeline *pipeline)
 	                        options->disabled ? 0 : options->types | pipeline->pacer.asked_types,
 	                        &err) < 0)
 		log_warning_once("%s", err.message);
+	if (pipeline->sources.types != pipeline->counted_types)
+		governor_count_kernel(&pipeline->governor);
+	pipeline->counted_types = pipeline->sources.types;
 }
 
 static void apply_policy(struct pipeline *pipeline)
@@ -103,7 +110,11 @@ int pipeline_new(const struct pipeline_options *options, struct pipeline **ret, 
 		return error_no_memory(err);
 	pipeline->options = *options;
 	pipeline->options.capture.wants_labels = options->grouping == GROUP_BY_LABELS;
-	pipeline->budget = options->capture.continuous ? &continuous_budget : &on_demand_budget;
+	pipeline->options.capture.ring_budget_bytes = options->memory.ring_bytes;
+	pipeline->options.symbols.memory_budget_bytes = options->memory.symbol_bytes;
+	pipeline->held.most_bytes = options->memory.held_bytes;
+	pipeline->pacer.rate_share = 1;
+	governor_init(&pipeline->governor, &pipeline->options.memory);
 	pipeline->options.capture.starts_paused =
 		options->grouping == GROUP_BY_LABELS ? options->disabled : !(options->types & TIMER_TYPES);
 	prepare_own_process();
@@ -114,10 +125,8 @@ int pipeline_new(const struct pipeline_options *options, struct pipeline **ret, 
 		return r;
 
 	struct collector_options collecting = {
-		.symbols = &options->symbols,
-		.block_budget_bytes = pipeline->budget->block_bytes,
-		.name_budget_bytes = pipeline->budget->name_bytes,
-		.waiting_budget_bytes = pipeline->budget->waiting_bytes,
+		.symbols = &pipeline->options.symbols,
+		.governor = &pipeline->governor,
 		.wants_labels = pipeline->options.capture.wants_labels,
 		.timeline = options->timeline,
 		.types = &pipeline->sources.types,
@@ -144,6 +153,10 @@ int pipeline_new(const struct pipeline_options *options, struct pipeline **ret, 
 		apply_policy(pipeline);
 	else if ((r = type_sources_choose(&pipeline->sources, options->types, err)) < 0)
 		return r;
+	if (!pipeline->governor.heap_bytes)
+		governor_count_kernel(&pipeline->governor);
+	if (options->capture.continuous)
+		throttle_start(&pipeline->throttle, &pipeline->pacer, options->cpu_limit, now_ns);
 	*ret = take(pipeline);
 	return 0;
 }
@@ -152,6 +165,7 @@ void pipeline_free(struct pipeline *pipeline)
 {
 	if (!pipeline)
 		return;
+	governor_done(&pipeline->governor);
 	type_sources_done(&pipeline->sources);
 	if (pipeline->collector) {
 		collector_retry(pipeline->collector, NO_DEADLINE);
@@ -207,6 +221,9 @@ static void close_interval(struct pipeline *pipeline)
 	if (!next)
 		return;
 	interval->end_ns = end_ns;
+	interval->periods[type_index(PROFILE_CPU)] = (int64_t)capture_measure(pipeline->capture)->period;
+	interval->rate_share = pipeline->pacer.rate_share;
+	throttle_apply(&pipeline->throttle);
 	type_sources_end_interval(&pipeline->sources);
 	interval->wall_offset_ns = wall_clock_ns() - monotonic_ns();
 	while (*link)
@@ -224,7 +241,7 @@ static bool is_ready(struct pipeline *pipeline, struct interval *interval, int64
 	array_each(member, &interval->members)
 		described &= collector_describe(pipeline->collector, *member);
 	return (described && interval_has_names(interval)) ||
-	       now_ns - interval->end_ns > pipeline->budget->name_wait_ns;
+	       now_ns - interval->end_ns > name_wait_ns(pipeline);
 }
 
 /* Its samples are counted already. */
@@ -272,6 +289,25 @@ static void follow_containers(struct pipeline *pipeline, int64_t now_ns)
 	release_held(pipeline, now_ns);
 }
 
+/* Samples of a closed interval are on their way to the sink. */
+static uint64_t kept_bytes(const struct pipeline *pipeline)
+{
+	uint64_t bytes = pipeline->options.kept_bytes ? *pipeline->options.kept_bytes : 0;
+
+	for (const struct interval *interval = pipeline->closed; interval; interval = interval->next)
+		bytes += interval_memory_bytes(interval);
+	return bytes;
+}
+
+static void keep_within_memory(struct pipeline *pipeline, int64_t now_ns)
+{
+	pipeline->governor.kept_bytes = kept_bytes(pipeline);
+	governor_measure(&pipeline->governor, pipeline->collector, now_ns);
+	if (governor_relieve(&pipeline->governor, pipeline->collector, now_ns) && !pipeline->is_finishing)
+		pipeline_cut(pipeline);
+	pipeline->next_measure_ns = now_ns + MEASURE_PERIOD_NS;
+}
+
 static void sweep(struct pipeline *pipeline, int64_t now_ns)
 {
 	struct collector *collector = pipeline->collector;
@@ -287,6 +323,9 @@ static void sweep(struct pipeline *pipeline, int64_t now_ns)
 		choose_sources(pipeline);
 	if (pipeline->policy.containers)
 		follow_containers(pipeline, now_ns);
+	if (!pipeline->is_finishing &&
+	    throttle_review(&pipeline->throttle, pipeline->options.interval_ns, now_ns))
+		pipeline_cut(pipeline);
 	pipeline->next_sweep_ns = now_ns + SWEEP_PERIOD_NS / 2;
 }
 
@@ -334,6 +373,8 @@ static void step(struct pipeline *pipeline, bool capture_is_ready, unsigned read
 	module_table_send_wants(collector->modules);
 	if (sweeps)
 		sweep(pipeline, now_ns);
+	if (now_ns >= pipeline->next_measure_ns)
+		keep_within_memory(pipeline, now_ns);
 }
 
 /* Waits for work and does it. Returns the index of a readable descriptor of the caller's, or -EAGAIN. */
@@ -397,6 +438,7 @@ void pipeline_reconfigure(struct pipeline *pipeline, const struct pipeline_optio
 	pipeline->options.disabled = options->disabled;
 	pipeline->options.capture.frequency_hz = options->capture.frequency_hz;
 	pipeline->options.interval_ns = options->interval_ns;
+	pipeline->throttle.wanted_limit = options->cpu_limit;
 	pipeline->next_close_ns = pipeline->collector->open->start_ns + options->interval_ns;
 	apply_policy(pipeline);
 }
@@ -409,7 +451,7 @@ void pipeline_cut(struct pipeline *pipeline)
 /* What a source adds at the interval's end must know of all its samples, also those that wait. */
 static void finish_sources(struct pipeline *pipeline)
 {
-	int64_t end_ns = monotonic_ns() + pipeline->budget->name_wait_ns;
+	int64_t end_ns = monotonic_ns() + name_wait_ns(pipeline);
 
 	pipeline->is_finishing = true;
 	pipeline->stop_ns = monotonic_ns();
@@ -440,6 +482,16 @@ void pipeline_finish(struct pipeline *pipeline)
 	     pipeline->held.profiles.count && monotonic_ns() < end_ns;)
 		wait_and_step(pipeline, NULL, 0, end_ns);
 	release_held(pipeline, NO_DEADLINE);
+}
+
+struct budget_status pipeline_budgets(const struct pipeline *pipeline)
+{
+	return (struct budget_status){
+		pipeline->governor.status,
+		throttle_limit(&pipeline->throttle),
+		cpu_guard_rate(pipeline->options.capture.frequency_hz, pipeline->pacer.rate_share),
+		pipeline->throttle.guard.lowerings,
+	};
 }
 
 void pipeline_counts(const struct pipeline *pipeline, struct sample_counts *ret)

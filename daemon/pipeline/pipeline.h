@@ -7,6 +7,8 @@
 #include "capture/capture.h"
 #include "label/containers.h"
 #include "label/relabel.h"
+#include "pipeline/budget/cpu_guard.h"
+#include "pipeline/budget/governor.h"
 #include "pipeline/counts.h"
 #include "pipeline/quality.h"
 #include "profile/batch.h"
@@ -43,6 +45,8 @@ struct pipeline_options {
 	struct capture_options capture; /* wants_labels follows from the grouping */
 	struct symbolizer_options symbols;
 	struct containers_options containers; /* for GROUP_BY_LABELS */
+	struct memory_plan memory;            /* it sets the ring budget and the symbol child's */
+	double cpu_limit;                     /* in CPUs, or a CPU_LIMIT_; only for continuous capture */
 	int64_t interval_ns;
 	enum profile_grouping grouping;
 	const struct labels
@@ -56,6 +60,9 @@ struct pipeline_options {
 	/* Takes the batch, and must not block. */
 	void (*on_batch)(void *context, struct profile_batch *batch);
 	void *context;
+
+	/* May be NULL. What a sink that adds all batches up holds so far; another thread may write it. */
+	const _Atomic uint64_t *kept_bytes;
 
 	/* With GROUP_BY_LABELS and no rules: gets each interval once more, in another grouping. */
 	struct second_sink {
@@ -90,8 +97,8 @@ enum {
 int pipeline_run(struct pipeline *pipeline, const int *fds, size_t fd_count, int64_t deadline_ns);
 
 /*
- * Takes the frequency, interval, labels, rules, types and `disabled` from the options, with no gap in
- * sampling. From now on it uses the new labels and rules, also for the open interval, and not the old.
+ * Takes the frequency, interval, labels, rules, types, CPU limit and `disabled` from the options, with no gap
+ * in sampling. From now on it uses the new labels and rules, also for the open interval, and not the old.
  */
 void pipeline_reconfigure(struct pipeline *pipeline, const struct pipeline_options *options);
 
@@ -101,6 +108,14 @@ void pipeline_cut(struct pipeline *pipeline);
 /* Stops sampling, waits a bounded time for files and names, and hands over all that is left. */
 void pipeline_finish(struct pipeline *pipeline);
 
+struct budget_status {
+	struct memory_status memory;
+	double cpu_limit;      /* in CPUs; 0 for none */
+	unsigned frequency_hz; /* in force for most processes */
+	uint64_t rate_lowerings;
+};
+
+struct budget_status pipeline_budgets(const struct pipeline *pipeline);
 void pipeline_counts(const struct pipeline *pipeline, struct sample_counts *ret);
 struct pod_watch_status pipeline_pod_watch(const struct pipeline *pipeline); /* with GROUP_BY_LABELS */
 const struct capture_measure *pipeline_measure(const struct pipeline *pipeline);

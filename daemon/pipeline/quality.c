@@ -60,6 +60,8 @@ static const char *remedy_for_cut(enum unwind_end end)
 		return "only the leaf of a 32-bit process is known";
 	case UNWIND_TOO_COSTLY:
 		return "its unwind data is very large, and later samples get further";
+	case UNWIND_NO_MEMORY:
+		return "raise --memory-limit";
 	case UNWIND_NO_GOROUTINE:
 		return "only the BPF sampler follows Go onto its system stacks; run as root";
 	default:

@@ -3,6 +3,7 @@
 #include "base/arith.h"
 #include "base/clock.h"
 #include "pipeline/audit.h"
+#include "pipeline/budget/cpu_guard.h"
 #include "pipeline/builder.h"
 #include "pipeline/pacer.h"
 
@@ -94,10 +95,9 @@ static struct type_description describe(const struct sealer *sealer, enum profil
 
 static int64_t period_of(const struct sealer *sealer, const struct draft *draft)
 {
-	if (draft->held.type != PROFILE_CPU)
-		return sealer->interval->periods[type_index(draft->held.type)] ?: 1;
-	return draft->frequency_hz ? SECOND_NS / draft->frequency_hz
-	                           : (int64_t)sealer->context->measure->period;
+	if (draft->frequency_hz)
+		return SECOND_NS / cpu_guard_rate(draft->frequency_hz, sealer->interval->rate_share);
+	return sealer->interval->periods[type_index(draft->held.type)] ?: 1;
 }
 
 /* Takes the draft. `process` is NULL for a shared profile. Returns its index, or -ENOMEM. */

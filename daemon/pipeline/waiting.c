@@ -45,10 +45,17 @@ static const struct sample *copy_sample(uint8_t *room, const struct sample *samp
 	return copy;
 }
 
+/* The first sample to hold a process's mappings pays for the copy that their next change will make. */
+static size_t pinned_bytes(const struct space *space)
+{
+	return space && space->references <= 2 ? space->mappings.count * sizeof(struct mapping) : 0;
+}
+
 int waiting_add(struct waiting_queue *queue, struct placed_sample *placed, size_t limit_bytes)
 {
-	size_t bytes = sizeof(struct waiting_sample) + copy_bytes(placed->sample);
-	struct waiting_sample *waiting = queue->bytes + bytes <= limit_bytes ? malloc(bytes) : NULL;
+	size_t own_bytes = sizeof(struct waiting_sample) + copy_bytes(placed->sample);
+	size_t bytes = own_bytes + (queue->first ? pinned_bytes(placed->view.space) : 0);
+	struct waiting_sample *waiting = queue->bytes + bytes <= limit_bytes ? malloc(own_bytes) : NULL;
 
 	if (!waiting)
 		return -ENOBUFS;

@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include "base/arith.h"
+#include "base/descriptors.h"
 #include "base/file.h"
+#include "base/headroom.h"
 #include "process/procfs.h"
 
 /* Unwind data up to this size is read with the file's headers, which spares samples many waits. */
@@ -17,7 +19,7 @@ static int read_block(struct file_job *job, uint64_t index)
 		return 0;
 
 	size_t size = min(job->found.stamp.size - offset, (uint64_t)MODULE_BLOCK_BYTES);
-	struct block *block = malloc(sizeof(*block) + size);
+	struct block *block = headroom_allows(size) ? malloc(sizeof(*block) + size) : NULL;
 	if (!block || array_push(&job->blocks, block) < 0) {
 		free(block);
 		return error_no_memory(&job->error);
@@ -118,8 +120,11 @@ static void run(struct job *base)
 {
 	struct file_job *job = (struct file_job *)base;
 	bool lent = job->found.fd >= 0;
+	unsigned shortages = descriptor_shortages();
 
 	job->result = work(job);
+	if (job->result < 0 && descriptor_shortages() != shortages)
+		job->result = error_code(&job->error, -EMFILE, "opening it");
 	close_fd(&job->last_root_fd);
 	if (job->result < 0 || lent)
 		close_fd(&job->found.fd);

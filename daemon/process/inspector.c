@@ -5,7 +5,9 @@
 #include "process/process_job.h"
 
 enum {
-	PROC_WORKERS = 2
+	PROC_WORKERS = 2,
+	FAILURE_PAUSE_FACTOR = 50,
+	MANY_MAPS_LINES = 5000,
 };
 #define JOB_DEADLINE_NS (3 * SECOND_NS)
 #define FAILURE_RETRY_NS (50 * MILLISECOND_NS)
@@ -15,6 +17,7 @@ enum {
 
 /* Reading `maps` holds up the process's own mmap calls: the longer the file, the longer the pause. */
 #define REREAD_PER_LINE_NS (5 * MILLISECOND_NS)
+#define KEEP_THROUGH_LOSS_PER_LINE_NS (MILLISECOND_NS / 2)
 
 struct reading {
 	struct process *processes[2]; /* those of the job's threads */
@@ -195,7 +198,9 @@ static void file_snapshot(struct inspector *inspector, const struct reading *rea
 
 	if (!source || remove_overtaken(&job->space, source->space) < 0) {
 		snapshot->state = SNAPSHOT_FAILED;
-		snapshot->retry_ns = now_ns + (job ? FAILURE_RETRY_NS : HUNG_RETRY_NS);
+		snapshot->retry_ns =
+			now_ns +
+			(job ? max(FAILURE_RETRY_NS, job->took_ns * FAILURE_PAUSE_FACTOR) : HUNG_RETRY_NS);
 		return;
 	}
 	array_each(mapping, &job->space->mappings)
@@ -205,6 +210,11 @@ static void file_snapshot(struct inspector *inspector, const struct reading *rea
 	snapshot->state = SNAPSHOT_READ;
 	source->next_reread_ns =
 		max(source->next_reread_ns, now_ns + (int64_t)job->maps_line_count * REREAD_PER_LINE_NS);
+
+	/* Only a fingerprint would show an exec whose event was lost. */
+	if (job->maps_line_count >= MANY_MAPS_LINES && job->fingerprint.start_code)
+		source->keeps_mappings_until_ns =
+			now_ns + (int64_t)job->maps_line_count * KEEP_THROUGH_LOSS_PER_LINE_NS;
 }
 
 static void file_reading(struct inspector *inspector, const struct reading *reading)
@@ -218,6 +228,8 @@ static void file_reading(struct inspector *inspector, const struct reading *read
 	}
 	if (reading->snapshot)
 		file_snapshot(inspector, reading, source);
+	else if (reading->job && reading->job->lacked_descriptors)
+		program->details = DETAILS_UNREAD;
 	else /* A child that was gone too soon leaves the task to the next one. */
 		program->details = source || !reading->job || !reading->processes[0]->ended_ns
 		                           ? DETAILS_READ

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "base/descriptors.h"
 #include "process/procfs.h"
 
 struct process_memory {
@@ -45,7 +46,7 @@ void process_memory_unref(struct process_memory *memory)
 }
 
 /* The descriptor of `mem` stays with the address space that it was opened on. */
-static void open_checked(struct process_memory *memory)
+static void open_checked(struct process_memory *memory, unsigned shortages)
 {
 	scoped(close) int directory_fd = procfs_open(memory->pid);
 	struct procfs_status status;
@@ -54,27 +55,35 @@ static void open_checked(struct process_memory *memory)
 		return;
 
 	scoped(close) int memory_fd = openat(directory_fd, "mem", O_RDONLY | O_CLOEXEC);
-	int failure = errno == EACCES || errno == EPERM ? -EACCES : -ESRCH;
+	int code = memory_fd < 0 ? open_failure() : 0;
+	int failure = code == -EACCES || code == -EPERM ? -EACCES : -ESRCH;
 	if (procfs_read_status(directory_fd, &status) < 0 ||
 	    (memory_fd >= 0 && memory->fingerprint.start_code &&
-	     memcmp(&memory->fingerprint, &status.fingerprint, sizeof(status.fingerprint)) != 0))
+	     memcmp(&memory->fingerprint, &status.fingerprint, sizeof(status.fingerprint)) != 0) ||
+	    descriptor_shortages() != shortages)
 		return;
 	memory->directory_fd = take_fd(&directory_fd);
 	memory->memory_fd = memory_fd >= 0 ? take_fd(&memory_fd) : failure;
 }
 
-static void open_once(struct process_memory *memory)
+/* Returns false if there were no descriptors for it, and then the next call tries again. */
+static bool open_once(struct process_memory *memory)
 {
+	unsigned shortages = descriptor_shortages();
+
 	pthread_mutex_lock(&memory->lock);
 	if (!memory->was_opened)
-		open_checked(memory);
-	memory->was_opened = true;
+		open_checked(memory, shortages);
+
+	bool was_opened = memory->was_opened = descriptor_shortages() == shortages;
 	pthread_mutex_unlock(&memory->lock);
+	return was_opened;
 }
 
 int process_memory_read(struct process_memory *memory, uint64_t address, void *bytes, size_t size)
 {
-	open_once(memory);
+	if (!open_once(memory))
+		return -EMFILE;
 	if (memory->memory_fd < 0)
 		return memory->memory_fd;
 	if (address > INT64_MAX)
@@ -86,6 +95,5 @@ int process_memory_read(struct process_memory *memory, uint64_t address, void *b
 
 int process_memory_directory(struct process_memory *memory)
 {
-	open_once(memory);
-	return memory->directory_fd;
+	return open_once(memory) ? memory->directory_fd : -EMFILE;
 }

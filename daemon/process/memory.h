@@ -13,7 +13,10 @@ struct process_memory *process_memory_new(const struct process *process);
 struct process_memory *process_memory_ref(struct process_memory *memory);
 void process_memory_unref(struct process_memory *memory);
 
-/* All or nothing. -ESRCH: the process is gone. -EACCES: we may not read it. -EFAULT: not mapped. */
+/*
+ * All or nothing. -ESRCH: the process is gone. -EACCES: we may not read it. -EFAULT: not mapped.
+ * -EMFILE: we are out of descriptors, and a later call may succeed.
+ */
 int process_memory_read(struct process_memory *memory, uint64_t address, void *bytes, size_t size);
 
 /* /proc/PID, borrowed; or a negative errno. Needs no right to read the memory. */

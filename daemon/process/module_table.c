@@ -10,11 +10,13 @@
 
 enum {
 	MAX_BINDINGS = 65536,
+	MANY_MODULES = 1024,
 	COMPARED_BYTES = 4096,
 };
 #define FRESH_NS (250 * MILLISECOND_NS)
 #define FILE_CLOCK_TICK_NS (10 * MILLISECOND_NS)
 #define BINDING_HOLD_NS (30 * SECOND_NS)
+#define SHORT_BINDING_HOLD_NS (2 * SECOND_NS) /* with many modules, or little memory */
 #define FIRST_RETRY_NS (20 * MILLISECOND_NS)
 #define LAST_RETRY_NS (30 * SECOND_NS)
 #define HUNG_RETRY_NS (2 * MINUTE_NS)
@@ -186,7 +188,9 @@ enum code_kind module_table_resolve(struct module_table *table, struct mapping *
 		module->locator = locator_of(mapping, origin);
 	if (module->unavailable && origin->time_ns > module->checked_ns + FRESH_NS)
 		module->unavailable = false;
-	return file->copy == COPY_SUSPECTED ? test_copy(table, mapping, runtime_address) : CODE_OBJECT;
+	if (file->copy != COPY_SUSPECTED)
+		return CODE_OBJECT;
+	return module->unavailable ? CODE_GENERATED : test_copy(table, mapping, runtime_address);
 }
 
 void module_table_freshen(struct module_table *table, struct module *module)
@@ -290,7 +294,7 @@ static void note_failed_binding(struct binding *binding, const struct purpose *p
 		module_unref(take(binding->module));
 	if (!job || binding->module || binding->not_elf)
 		return;
-	if (job->result == -ENOENT)
+	if (job->result == -ENOENT || job->result == -EMFILE)
 		log_debug("%s: %s", purpose->file->path, job->error.message);
 	else
 		log_warning_once("%s: %s; its frames will have no names", purpose->file->path,
@@ -335,28 +339,57 @@ static void finish_fetch(struct module_table *table, struct module *module, stru
 	couriers_close_fd(table->couriers, &module->fd);
 }
 
+static void finish_comparison(const struct module_table *table, const struct purpose *purpose,
+                              const struct file_job *job)
+{
+	if (!job || job->result != -EMFILE) {
+		purpose->file->copy = job && job->result == 0 ? COPY_CONFIRMED : COPY_REFUTED;
+		return;
+	}
+	purpose->file->copy = COPY_SUSPECTED;
+	purpose->module->unavailable = true;
+	purpose->module->checked_ns = table->now_ns;
+}
+
 static void finish(void *context, const struct purpose *purpose, struct file_job *job)
 {
 	if (purpose->binding)
 		finish_binding(context, purpose, job);
 	else if (purpose->file)
-		purpose->file->copy = job && job->result == 0 ? COPY_CONFIRMED : COPY_REFUTED;
+		finish_comparison(context, purpose, job);
 	else
 		finish_fetch(context, purpose->module, job);
 }
 
+static uint64_t count_blocks(const struct module_table *table)
+{
+	uint64_t count = 0;
+
+	map_each(slot, &table->modules)
+		count += ((struct module *)slot->value)->blocks.count;
+	return count;
+}
+
+static void drop_cold_blocks(struct module_table *table)
+{
+	map_each(slot, &table->modules)
+		module_drop_cold_blocks(slot->value);
+}
+
 static void enforce_block_budget(struct module_table *table)
 {
-	uint64_t allowed = table->options.block_budget_bytes / MODULE_BLOCK_BYTES, count = 0;
+	uint64_t allowed = table->options.block_budget_bytes / MODULE_BLOCK_BYTES;
 
 	if (table->blocks_added < allowed / 8)
 		return;
 	table->blocks_added = 0;
-	map_each(slot, &table->modules)
-		count += ((struct module *)slot->value)->blocks.count;
-	if (count > allowed)
-		map_each(slot, &table->modules)
-			module_drop_cold_blocks(slot->value);
+	if (count_blocks(table) <= allowed)
+		return;
+	drop_cold_blocks(table);
+
+	/* All that are left count as cold now. */
+	if (count_blocks(table) > 2 * allowed)
+		drop_cold_blocks(table);
 }
 
 bool module_table_collect(struct module_table *table)
@@ -377,13 +410,17 @@ static void binding_free(struct binding *binding)
 	free(binding);
 }
 
+struct idleness {
+	int64_t now_ns, hold_ns;
+};
+
 static bool drop_binding_if_idle(void *value, void *context)
 {
-	const struct module_table *table = context;
+	const struct idleness *idleness = context;
 	struct binding *binding = value;
 
-	if (binding->busy || table->now_ns - binding->used_ns < BINDING_HOLD_NS ||
-	    (binding->hung && binding->retry_ns > table->now_ns))
+	if (binding->busy || idleness->now_ns - binding->used_ns < idleness->hold_ns ||
+	    (binding->hung && binding->retry_ns > idleness->now_ns))
 		return false;
 	binding_free(binding);
 	return true;
@@ -403,12 +440,29 @@ static bool drop_module_if_unused(void *value, void *context)
 	return true;
 }
 
-void module_table_sweep(struct module_table *table, int64_t now_ns)
+static void sweep(struct module_table *table, int64_t now_ns, int64_t hold_ns)
 {
 	table->now_ns = now_ns;
 	couriers_sweep(table->couriers, now_ns);
-	map_remove_if(&table->bindings, drop_binding_if_idle, table);
+	map_remove_if(&table->bindings, drop_binding_if_idle, &(struct idleness){ now_ns, hold_ns });
 	map_remove_if(&table->modules, drop_module_if_unused, table);
+}
+
+void module_table_sweep(struct module_table *table, int64_t now_ns)
+{
+	sweep(table, now_ns, table->modules.count > MANY_MODULES ? SHORT_BINDING_HOLD_NS : BINDING_HOLD_NS);
+}
+
+void module_table_shed(struct module_table *table, int64_t now_ns)
+{
+	sweep(table, now_ns, SHORT_BINDING_HOLD_NS);
+	drop_cold_blocks(table);
+	drop_cold_blocks(table);
+}
+
+size_t module_table_count(const struct module_table *table)
+{
+	return table->modules.count;
 }
 
 void module_table_free(struct module_table *table)

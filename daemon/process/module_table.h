@@ -51,3 +51,7 @@ int module_table_fd(const struct module_table *table);
 
 /* Closes descriptors and frees modules that have gone unused. Call it every second or so. */
 void module_table_sweep(struct module_table *table, int64_t now_ns);
+
+/* Frees now what a sweep would keep for a while, and all blocks. */
+void module_table_shed(struct module_table *table, int64_t now_ns);
+size_t module_table_count(const struct module_table *table);

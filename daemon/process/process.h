@@ -32,6 +32,10 @@ struct process {
 	struct snapshot *snapshot; /* NULL if we have seen every event since the exec */
 	int64_t next_reread_ns, reread_backoff_ns;
 
+	/* Where `maps` is very long, lost events have it read again no sooner than this. */
+	int64_t keeps_mappings_until_ns;
+	bool has_missed_events;
+
 	/* From samples, or 0. A sample that disagrees is of another process. */
 	uint64_t start_time_ns, exec_count;
 	struct image_fingerprint fingerprint;

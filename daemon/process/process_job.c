@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "base/arith.h"
+#include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/file.h"
 #include "process/procfs.h"
 
@@ -73,14 +75,17 @@ static void discard_results(struct process_job *job)
 static void run(struct job *base)
 {
 	struct process_job *job = (struct process_job *)base;
+	unsigned shortages = descriptor_shortages();
+	int64_t start_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 
-	for (int i = 0; i < (int)COUNT_OF(job->tids); i++) {
-		if (read_thread(job, job->tids[i])) {
+	for (int i = 0; i < (int)COUNT_OF(job->tids) && job->source < 0; i++) {
+		if (read_thread(job, job->tids[i]) && descriptor_shortages() == shortages)
 			job->source = i;
-			return;
-		}
-		discard_results(job);
+		else
+			discard_results(job);
 	}
+	job->lacked_descriptors = descriptor_shortages() != shortages;
+	job->took_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
 }
 
 static void process_job_free(struct job *base)

@@ -13,6 +13,8 @@ struct process_job {
 	bool wants_maps, wants_details;
 
 	int source; /* the index of the thread that could be read, or -1 */
+	bool lacked_descriptors;
+	int64_t took_ns;
 	uint32_t parent_pid;
 	struct space *space;
 	size_t maps_line_count;

@@ -42,7 +42,15 @@ static void forget_mappings(struct process *process)
 	space_unref(take(process->space));
 	snapshot_unref(process->snapshot);
 	process->snapshot = snapshot_new(process->pid);
-	process->knows_runtimes = false;
+	process->knows_runtimes = process->has_missed_events = false;
+}
+
+static void note_loss(struct process *process, int64_t time_ns)
+{
+	if (time_ns < process->keeps_mappings_until_ns)
+		process->has_missed_events = true;
+	else
+		forget_mappings(process);
 }
 
 static struct process *begin_unseen(struct process_table *table, uint32_t pid, int64_t time_ns)
@@ -75,6 +83,7 @@ static void on_fork(struct process_table *table, const struct process_event *eve
 	child->parent_pid = parent->pid;
 	child->space = space_ref(parent->space);
 	child->snapshot = snapshot_ref(parent->snapshot);
+	child->has_missed_events = parent->has_missed_events;
 	child->exec_count = parent->exec_count;
 	child->fingerprint = parent->fingerprint;
 	memcpy(child->comm, parent->comm, sizeof(child->comm));
@@ -172,11 +181,23 @@ void process_table_apply(struct process_table *table, const struct process_event
 		break;
 	case EVENT_LOSS:
 		map_each(slot, &table->by_pid)
-			forget_mappings(slot->value);
+			note_loss(slot->value, event->time_ns);
 		break;
 	default:
 		break;
 	}
+}
+
+void process_table_pass_over(struct process_table *table, const struct process_event *event)
+{
+	struct process *process = process_table_get(table, event->pid);
+
+	if (event->kind == EVENT_EXEC || (event->kind == EVENT_FORK && event->pid != event->parent_pid))
+		retire(map_remove(&table->by_pid, event->pid), event->time_ns);
+	else if (event->kind == EVENT_MAP && process)
+		note_loss(process, event->time_ns);
+	else if (event->kind != EVENT_MAP)
+		process_table_apply(table, event);
 }
 
 static bool contradicts(const struct process *process, const struct sample *sample)
@@ -199,6 +220,8 @@ struct process *process_table_identify(struct process_table *table, const struct
 	if (!process)
 		return NULL;
 
+	if (process->has_missed_events)
+		note_loss(process, sample->time_ns);
 	process->seen_ns = sample->time_ns;
 	if (!process->start_time_ns && sample->start_time_ns)
 		process->start_wall_ns =
@@ -234,6 +257,22 @@ static bool drop_if_gone(void *value, void *context)
 void process_table_sweep(struct process_table *table, int64_t now_ns)
 {
 	map_remove_if(&table->by_pid, drop_if_gone, &now_ns);
+	mapped_files_drop_unused(&table->files);
+}
+
+static bool drop_if_unused(void *value, void *context)
+{
+	struct process *process = value;
+
+	if (process->references > 1)
+		return false;
+	retire(process, *(int64_t *)context);
+	return true;
+}
+
+void process_table_shed(struct process_table *table, int64_t now_ns)
+{
+	map_remove_if(&table->by_pid, drop_if_unused, &now_ns);
 	mapped_files_drop_unused(&table->files);
 }
 

@@ -7,6 +7,7 @@
 #include "base/arith.h"
 #include "base/clock.h"
 #include "base/cursor.h"
+#include "base/descriptors.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -32,7 +33,7 @@ int procfs_open(uint32_t tid)
 		return -ESRCH;
 	snprintf(path, sizeof(path), "/proc/%u", tid);
 	int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	return fd < 0 ? negative_errno() : fd;
+	return fd < 0 ? open_failure() : fd;
 }
 
 int procfs_read_link(int dir_fd, const char *name, char *target, size_t size)
@@ -49,9 +50,12 @@ int procfs_read_link(int dir_fd, const char *name, char *target, size_t size)
 int procfs_read_memory(uint32_t tid, uint64_t address, void *bytes, size_t size)
 {
 	scoped(close) int process_fd = procfs_open(tid);
-	scoped(close) int fd = openat(process_fd, "mem", O_RDONLY | O_CLOEXEC);
 
-	return fd < 0 ? negative_errno() : read_exactly_at(fd, bytes, size, address);
+	if (process_fd < 0)
+		return process_fd;
+
+	scoped(close) int fd = openat(process_fd, "mem", O_RDONLY | O_CLOEXEC);
+	return fd < 0 ? open_failure() : read_exactly_at(fd, bytes, size, address);
 }
 
 int procfs_parse_status(const char *text, struct procfs_status *ret)
@@ -206,7 +210,7 @@ int procfs_read_maps(int process_fd, struct space **ret, size_t *ret_line_count)
 	scoped(fclose) FILE *maps = fd >= 0 ? fdopen(fd, "r") : NULL;
 
 	if (!maps)
-		return negative_errno();
+		return open_failure();
 	take_fd(&fd);
 	return procfs_parse_maps(maps, monotonic_ns(), ret, ret_line_count);
 }

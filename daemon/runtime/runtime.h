@@ -72,6 +72,9 @@ extern const struct runtime *const runtime_registry[];
 /* Takes the job. Returns 0, after which answer() is called once; or -EBUSY. */
 int runtime_submit(struct runtime_instance *instance, struct job *job);
 
+/* The most memory for what a runtime cannot read again piece by piece, in all processes together. */
+uint64_t runtime_table_bytes(const struct runtime_instance *instance);
+
 /* Has the BPF sampler add the runtime's section to the process's samples. -ENOTSUP with the plain sampler. */
 int runtime_tell_sampler(struct runtime_instance *instance, const struct managed_program *program);
 

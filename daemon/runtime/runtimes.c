@@ -1,5 +1,7 @@
 #include "runtime/runtimes.h"
 
+#include <limits.h>
+
 #include "base/clock.h"
 #include "base/text.h"
 
@@ -261,6 +263,11 @@ int runtime_submit(struct runtime_instance *instance, struct job *job)
 	return r;
 }
 
+uint64_t runtime_table_bytes(const struct runtime_instance *instance)
+{
+	return instance->owner->options.table_bytes ?: UINT64_MAX;
+}
+
 int runtime_tell_sampler(struct runtime_instance *instance, const struct managed_program *program)
 {
 	const struct process *process = instance->process;
@@ -318,8 +325,8 @@ int runtimes_fd(const struct runtimes *runtimes)
 	return workers_fd(runtimes->workers);
 }
 
-/* When the instances alone hold the process, no sample of it is left. */
-static bool drop_if_over(void *value, void *context)
+/* The context is how many others may hold the process. With none, no sample of it is left. */
+static bool drop_if_held_by_few(void *value, void *context)
 {
 	struct runtime_instance *first = value;
 	unsigned count = 0, references = first->process->references;
@@ -327,8 +334,9 @@ static bool drop_if_over(void *value, void *context)
 	for (const struct runtime_instance *instance = first; instance; instance = instance->next, count++)
 		if (instance->jobs_out)
 			return false;
-	if (references > count)
+	if (references - count > *(unsigned *)context)
 		return false;
+	first->process->knows_runtimes = false;
 	free_instances(first);
 	return true;
 }
@@ -338,9 +346,15 @@ void runtimes_sweep(struct runtimes *runtimes, int64_t now_ns)
 	for (size_t i = 0; runtime_registry[i]; i++)
 		if (runtime_registry[i]->shared_sweep)
 			runtime_registry[i]->shared_sweep(runtimes->shared[i], now_ns);
-	map_remove_if(&runtimes->by_process, drop_if_over, NULL);
+	map_remove_if(&runtimes->by_process, drop_if_held_by_few, &(unsigned){ 0 });
 	map_each(slot, &runtimes->by_process)
 		for (struct runtime_instance *instance = slot->value; instance; instance = instance->next)
 			if (instance->runtime->sweep)
 				instance->runtime->sweep(instance, now_ns);
+}
+
+void runtimes_shed(struct runtimes *runtimes, bool all)
+{
+	/* The one is the process table. */
+	map_remove_if(&runtimes->by_process, drop_if_held_by_few, &(unsigned){ all ? UINT_MAX : 1 });
 }

@@ -8,6 +8,7 @@ struct runtimes_options {
 	struct capture *capture;
 	void *(*name_frame)(void *context, const struct runtime_frame *frame);
 	void *context;
+	uint64_t table_bytes; /* see runtime_table_bytes(); 0 for no limit */
 };
 
 /* Returns NULL when out of memory or descriptors. */
@@ -36,3 +37,6 @@ int runtimes_fd(const struct runtimes *runtimes);
 
 /* Lets go of processes that have ended. Call it every second or so. */
 void runtimes_sweep(struct runtimes *runtimes, int64_t now_ns);
+
+/* Forgets all about processes that have no sample in the pipeline, or about all. It is learned again. */
+void runtimes_shed(struct runtimes *runtimes, bool all);

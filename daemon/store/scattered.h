@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "base/arith.h"
+#include "base/headroom.h"
 
 #define HUGE_PAGE_BYTES (2 * MIB)
 
@@ -14,8 +15,9 @@ static inline void *scattered_calloc(size_t count, size_t item_size)
 {
 	size_t size;
 
-	if (__builtin_mul_overflow(count, item_size, &size) || size < HUGE_PAGE_BYTES / 2 ||
-	    size > SIZE_MAX / 2)
+	if (__builtin_mul_overflow(count, item_size, &size) || size > SIZE_MAX / 2 || !headroom_allows(size))
+		return NULL;
+	if (size < HUGE_PAGE_BYTES / 2)
 		return calloc(count, item_size);
 
 	void *table = aligned_alloc(HUGE_PAGE_BYTES, align_up(size, HUGE_PAGE_BYTES));

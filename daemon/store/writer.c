@@ -106,7 +106,8 @@ static bool segment_is_over(const struct store_writer *writer, int64_t time_ns)
 
 	return time_ns / span_ns != segment->time_ns / span_ns ||
 	       segment->stored_bytes > writer->settings.max_bytes / SEGMENTS_PER_SIZE_LIMIT ||
-	       open_segment_memory_bytes(segment) > SEGMENT_MAX_MEMORY_BYTES;
+	       open_segment_memory_bytes(segment) >
+	               (writer->settings.segment_memory_bytes ?: SEGMENT_MAX_MEMORY_BYTES);
 }
 
 /* On a full disk the store stops growing, and the newest profiles take the place of the oldest. */

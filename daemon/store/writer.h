@@ -21,6 +21,8 @@ struct store_settings {
 
 	/* May be NULL. Takes over a batch that could not be written, on the writer's thread. */
 	void (*unstored)(void *context, struct profile_batch *batch);
+
+	uint64_t segment_memory_bytes; /* the most for the open segment's dictionary; 0 for the default */
 };
 
 /* Since the writer was opened. What was submitted is stored, dropped or still in the queue. */

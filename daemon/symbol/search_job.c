@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/descriptors.h"
+
 static void close_inputs(struct search_job *job)
 {
 	close_fd(&job->search.root_fd);
@@ -12,8 +14,10 @@ static void close_inputs(struct search_job *job)
 static void search_job_run(struct job *job)
 {
 	struct search_job *self = (struct search_job *)job;
+	unsigned shortages = descriptor_shortages();
 
 	debug_search_run(&self->search, &self->files);
+	self->files.is_unfinished |= descriptor_shortages() != shortages;
 	close_inputs(self);
 }
 

@@ -28,6 +28,7 @@ const char *unwind_end_text(enum unwind_end end)
 		[UNWIND_NO_GOROUTINE] = "goroutine not copied",
 		[UNWIND_TOO_COSTLY] = "too costly to unwind",
 		[UNWIND_NOT_COPIED] = "call rate too high",
+		[UNWIND_NO_MEMORY] = "memory limit",
 	};
 
 	return texts[end];

@@ -74,6 +74,7 @@ enum unwind_end {
 	UNWIND_NO_GOROUTINE, /* Go has switched stacks, and the sample has only the new one */
 	UNWIND_TOO_COSTLY,   /* what was learned is kept, so the next such stack gets further */
 	UNWIND_NOT_COPIED,   /* a call was counted by its caller alone */
+	UNWIND_NO_MEMORY,    /* not the unwinder's: the pipeline has cut the stack */
 	UNWIND_END_COUNT,
 };
 

@@ -103,6 +103,7 @@ static void adopt(struct agent *agent, const struct agent_settings *settings)
 {
 	profiling_settings_apply_live(&settings->profiling, &agent->options);
 	agent->options.interval_ns = settings->interval_ns;
+	agent->options.cpu_limit = settings->cpu_limit;
 	agent->options.rules = &settings->rules;
 	agent->options.disabled = !settings->enabled;
 
@@ -121,6 +122,7 @@ static void publish_vitals(struct agent *agent)
 	agent_vitals_note_store(&agent->vitals, &stored);
 	pipeline_counts(agent->pipeline, &agent->vitals.samples);
 	agent->vitals.sampler = pipeline_measure(agent->pipeline)->sampler;
+	agent->vitals.budgets = pipeline_budgets(agent->pipeline);
 	agent->vitals.pod_watch = pipeline_pod_watch(agent->pipeline);
 	agent_monitor_publish(&agent->monitor, &agent->vitals);
 }
@@ -163,13 +165,13 @@ static int start(struct agent *agent, struct error *err)
 		return agent->signal_fd;
 	adopt(agent, settings);
 	agent->options.containers = settings->containers;
-	agent->options.capture.continuous = true;
 	agent->options.grouping = GROUP_BY_LABELS;
 	agent->options.on_batch = on_batch;
 	agent->options.context = agent;
 	settings->store.committed = on_commit;
 	settings->store.unstored = on_unstored;
 	settings->store.context = agent;
+	settings->store.segment_memory_bytes = agent->options.memory.segment_bytes;
 
 	/* The sampler comes first, so that a lack of privileges is named as such and leaves no store behind.
 	 */
@@ -379,6 +381,7 @@ int command_agent(int argc, char **argv)
 	if (settings->only_check)
 		return report_check(settings);
 	log_settings_apply(&settings->log);
+	agent.options.capture.continuous = true;
 	r = profiling_settings_apply(&settings->profiling, &agent.options, &err);
 	if (r < 0)
 		return command_fail(r == -EINVAL ? EXIT_USAGE : EXIT_FAILURE, &err);

@@ -49,6 +49,10 @@ bool agent_health_describe(const struct agent_vitals *vitals, const struct ship_
 		add_trouble(&troubles, stall);
 	if (vitals->store_fails)
 		add_trouble(&troubles, "the store is dropping profiles");
+	if (vitals->budgets.memory.level >= PRESSURE_DETAIL)
+		add_trouble(&troubles, "the memory limit costs detail");
+	if (vitals->budgets.frequency_hz && vitals->budgets.frequency_hz < vitals->frequency_hz)
+		add_trouble(&troubles, "the CPU limit has lowered the rate");
 	if (vitals->pod_watch.fails)
 		add_trouble(&troubles, "cannot watch Kubernetes' pods");
 	if (vitals->config_is_refused)

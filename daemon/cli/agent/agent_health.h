@@ -2,7 +2,7 @@
 #pragma once
 
 #include "label/containers.h"
-#include "pipeline/counts.h"
+#include "pipeline/pipeline.h"
 #include "ship/shipper.h"
 #include "store/writer.h"
 
@@ -12,6 +12,7 @@
 
 struct agent_vitals {
 	struct sample_counts samples;
+	struct budget_status budgets;
 	const char *sampler; /* static text */
 	bool enabled;
 	unsigned frequency_hz;

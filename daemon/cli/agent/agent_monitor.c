@@ -1,8 +1,8 @@
 #include "cli/agent/agent_monitor.h"
 
 #include "base/log.h"
-#include "cli/agent/own_use.h"
 #include "cli/commands.h"
+#include "pipeline/budget/own_use.h"
 #include "view/web/metrics.h"
 
 void agent_monitor_init(struct agent_monitor *monitor, struct store_writer *store, struct shipper *shipper)
@@ -40,7 +40,8 @@ void agent_monitor_describe(struct agent_monitor *monitor, struct buffer *out)
 	struct agent_vitals vitals = latest_vitals(monitor);
 
 	if (vitals.enabled)
-		buffer_printf(out, "Sampling at %u Hz with %s; ", vitals.frequency_hz, vitals.sampler);
+		buffer_printf(out, "Sampling at %u Hz with %s; ", vitals.budgets.frequency_hz,
+		              vitals.sampler);
 	else
 		buffer_append_text(out, "Not enabled; ");
 	sample_counts_describe(&vitals.samples, out);
@@ -219,6 +220,27 @@ static void append_own_use(struct buffer *out, struct agent_monitor *monitor,
 	metric_add_count(&memory, use.perf_ring_bytes, METRIC_LABELS("part", "perf_rings"));
 }
 
+static void append_budgets(struct buffer *out, const struct budget_status *budgets)
+{
+	metric_append(out, "everprof_memory_limit_bytes", (double)budgets->memory.limit_bytes,
+	              "The memory limit in force.");
+	metric_append(
+		out, "everprof_memory_pressure", budgets->memory.level,
+		"What is given up for memory: 0 nothing, 1 caches, 2 detail, 3 callers, 4 all but totals.");
+
+	struct metric rises = metric_begin(out, "everprof_memory_pressure_rises_total",
+	                                   "How often memory pressure has reached a level.");
+	for (enum pressure_level level = PRESSURE_CACHES; level < PRESSURE_LEVEL_COUNT; level++)
+		metric_add_count(&rises, budgets->memory.rises[level],
+		                 METRIC_LABELS("level", pressure_name(level)));
+	metric_append(out, "everprof_cpu_limit_ratio", budgets->cpu_limit,
+	              "The CPU limit in force, in CPUs; 0 for none.");
+	metric_append(out, "everprof_effective_frequency_hertz", budgets->frequency_hz,
+	              "Samples a second on each CPU, as the CPU limit allows.");
+	metric_count(out, "everprof_frequency_lowerings_total", budgets->rate_lowerings,
+	             "How often the CPU limit has lowered the rate.");
+}
+
 static void append_log(struct buffer *out)
 {
 	struct metric lines = metric_begin(out, "everprof_log_messages_total", "Lines logged.");
@@ -234,6 +256,7 @@ static void append_metrics(void *context, struct buffer *out)
 
 	append_own_use(out, monitor, &vitals);
 	append_state(out, &vitals);
+	append_budgets(out, &vitals.budgets);
 	append_samples(out, &vitals.samples);
 	append_store(out, monitor->store);
 	append_destinations(out, monitor->shipper);

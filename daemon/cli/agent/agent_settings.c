@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/view_options.h"
 
 enum {
 	DEFAULT_HZ = 19,
@@ -32,6 +33,19 @@ static int option_store_size(const char *value, void *field, struct error *err)
 	return r;
 }
 
+static int option_cpu_limit(const char *value, void *field, struct error *err)
+{
+	if (text_equal(value, "none")) {
+		*(double *)field = CPU_LIMIT_NONE;
+		return 0;
+	}
+	if (!text_ends_with(value, "%") || option_percent(value, field, NULL) < 0 || *(double *)field <= 0)
+		return error_set(err, -EINVAL,
+		                 "'%s' is not a share of one CPU; write it like 2%% or 0.5%%, or none",
+		                 value);
+	return 0;
+}
+
 #define FIELD(name) offsetof(struct agent_settings, name)
 
 static const struct option check_options[] = {
@@ -50,6 +64,13 @@ static const struct option rhythm_options[] = {
 	{ "interval", 0, "TIME", "How long each profile is (10s)", option_interval, FIELD(interval_ns) },
 	{ "enabled", 0, "BOOLEAN", "With false, take no samples but serve and ship the history",
 	  option_boolean, FIELD(enabled) },
+	{ 0 },
+};
+
+static const struct option cpu_options[] = {
+	{ "cpu-limit", 0, "PERCENT",
+	  "Sample less above this share of one CPU, or none (1% for each CPU, at least 5%)", option_cpu_limit,
+	  FIELD(cpu_limit) },
 	{ 0 },
 };
 
@@ -91,6 +112,8 @@ struct agent_tables agent_settings_tables(struct agent_settings *settings)
 		  .alternatives = true },
 		{ "Sampling", profiling_options, &settings->profiling },
 		{ NULL, rhythm_options, settings },
+		{ "Budgets", memory_options, &settings->profiling },
+		{ NULL, cpu_options, settings },
 		{ "History", history_options, settings },
 		{ "Page and API", listen_options, &settings->listen },
 		{ "Containers", container_options, &settings->containers },
@@ -123,8 +146,8 @@ struct option_groups agent_tables_keys(const struct agent_tables *tables)
 
 bool agent_option_is_live(const struct option *option)
 {
-	static const char *const live[] = { "enabled", "type",    "frequency", "interval",  "label",
-		                            "push",    "verbose", "quiet",     "log-format" };
+	static const char *const live[] = { "enabled", "type",    "frequency", "interval",   "label",
+		                            "push",    "verbose", "quiet",     "log-format", "cpu-limit" };
 
 	for (size_t i = 0; i < COUNT_OF(live); i++)
 		if (text_equal(option->name, live[i]))

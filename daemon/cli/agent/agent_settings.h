@@ -15,6 +15,7 @@ struct agent_settings {
 
 	bool enabled;
 	int64_t interval_ns;
+	double cpu_limit; /* in CPUs, or a CPU_LIMIT_ */
 	struct profiling_settings profiling;
 	struct relabel_rules rules;
 	struct containers_options containers;
@@ -30,7 +31,7 @@ void agent_settings_done(struct agent_settings *settings);
 
 /* The option tables, bound to one struct agent_settings. */
 struct agent_tables {
-	struct option_group groups[16];
+	struct option_group groups[20];
 	size_t count;
 };
 

@@ -91,7 +91,7 @@ static void take_result(struct hotspot *jvm, struct jvm_survey *survey)
 	survey->memo = (struct jvm_memo){ 0 };
 	if (survey->result == 0)
 		jvm->layout = survey->layout;
-	else if (survey->result == -EAGAIN)
+	else if (survey->result == -EAGAIN || survey->result == -EMFILE)
 		jvm->unready_ns = survey->started_ns;
 	else if (survey->result == -EACCES)
 		log_warning_once(

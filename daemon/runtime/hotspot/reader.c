@@ -17,7 +17,7 @@ static bool fetch(struct jvm_reader *reader, uint64_t address, void *bytes, size
 	                ?: reader->failed ? -EFAULT
 	                                  : reader->read(reader->context, address, bytes, size);
 
-	if (r == -ESRCH || r == -EACCES)
+	if (r == -ESRCH || r == -EACCES || r == -EMFILE)
 		reader->lost = r;
 	reader->failed = r < 0;
 	return r == 0;

@@ -24,7 +24,7 @@ struct jvm_reader {
 	void *context;
 
 	bool failed; /* the caller may clear it */
-	int lost;    /* -ESRCH or -EACCES once nothing more can be read */
+	int lost;    /* -ESRCH, -EACCES or -EMFILE once nothing more can be read */
 	uint64_t addresses[JVM_CACHED_BLOCKS];
 	uint8_t blocks[JVM_CACHED_BLOCKS][JVM_BLOCK_BYTES];
 };

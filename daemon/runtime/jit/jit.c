@@ -189,6 +189,7 @@ static void take_news(struct jit *jit, struct jit_file *file)
 	bool was_full = table->is_full;
 
 	table->bytes_of_all = jit->instance.shared;
+	table->most_of_all = min(runtime_table_bytes(&jit->instance), (uint64_t)JIT_MAX_BYTES_OF_ALL_TABLES);
 	if (file->news.is_reset)
 		jit_table_retire_all(table, file->news.written);
 	array_each(change, &file->news.changes)

@@ -100,7 +100,7 @@ static void place(struct jit_table *table, struct jit_placement wanted)
 	size_t bytes = cost_bytes(wanted.code);
 
 	if (table->memory_bytes + bytes > JIT_MAX_TABLE_BYTES ||
-	    *table->bytes_of_all + bytes > JIT_MAX_BYTES_OF_ALL_TABLES) {
+	    *table->bytes_of_all + bytes > (table->most_of_all ?: JIT_MAX_BYTES_OF_ALL_TABLES)) {
 		table->is_full = true;
 		return;
 	}

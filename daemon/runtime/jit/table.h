@@ -33,6 +33,7 @@ struct jit_table {
 	int64_t forgotten_ns; /* the end of the latest retired code that is no longer kept */
 	size_t memory_bytes;
 	size_t *bytes_of_all; /* shared with the other tables */
+	size_t most_of_all;   /* 0, or a lower limit for that than JIT_MAX_BYTES_OF_ALL_TABLES */
 	bool is_full;         /* some code was left out */
 };
 

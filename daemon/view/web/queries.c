@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/headroom.h"
 #include "base/workers.h"
 #include "view/web/respond.h"
 
@@ -46,8 +47,14 @@ static void run_job(struct job *job)
 {
 	struct query_job *query = (struct query_job *)job;
 
+	headroom_claim(HEADROOM_SPARE);
 	query->result = store_route_answer(query->route, query->store_dir, query->interval_ns,
 	                                   &query->request, &query->reply, &query->err);
+	if (headroom_has_refused())
+		query->result =
+			error_set(&query->err, -E2BIG,
+		                  "the answer needs more memory than the agent's --memory-limit leaves; "
+		                  "select a shorter time or fewer profiles, or use 'everprof report'");
 	malloc_trim(0); /* a large sum must not stay in a long-lived agent */
 }
 

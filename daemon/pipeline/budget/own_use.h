@@ -15,3 +15,8 @@ struct own_use {
 
 /* Reads /proc, which takes a few milliseconds. */
 void own_use_measure(struct own_use *ret);
+
+/* Parts of that, each in a fraction of the time: the BPF objects and perf rings; the daemon and its children.
+ */
+uint64_t own_kernel_bytes(void);
+int64_t own_cpu_ns(void);

@@ -1,4 +1,4 @@
-#include "cli/agent/own_use.h"
+#include "pipeline/budget/own_use.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -122,4 +122,37 @@ void own_use_measure(struct own_use *ret)
 	add_mappings(ret);
 	add_children(ret);
 	add_bpf_objects(ret);
+}
+
+/* Unlike smaps, maps does not walk the page tables. */
+static uint64_t perf_ring_bytes(void)
+{
+	scoped(fclose) FILE *mappings = fopen("/proc/self/maps", "re");
+	scoped(free) char *line = NULL;
+	uint64_t bytes = 0;
+
+	for (size_t capacity = 0; mappings && getline(&line, &capacity, mappings) > 0;) {
+		char *rest;
+		uint64_t start = strtoull(line, &rest, 16);
+
+		if (text_ends_with(line, " anon_inode:[perf_event]\n"))
+			bytes += strtoull(rest + 1, NULL, 16) - start;
+	}
+	return bytes;
+}
+
+uint64_t own_kernel_bytes(void)
+{
+	struct own_use use = { 0 };
+
+	add_bpf_objects(&use);
+	return use.bpf_bytes + perf_ring_bytes();
+}
+
+int64_t own_cpu_ns(void)
+{
+	struct own_use use = { 0 };
+
+	add_children(&use);
+	return clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) + use.children_cpu_ns;
 }

@@ -1,0 +1,14 @@
+/* What is left of a sample under memory pressure. Its weight always stays. */
+#pragma once
+
+#include "pipeline/budget/pressure.h"
+#include "pipeline/kept_stack.h"
+
+/* How many frames of a stack are kept, from the leaf on. */
+size_t coarse_depth(enum pressure_level level, const struct placed_frame *frames, size_t count);
+
+/* The most user frames that coarse_depth() keeps. */
+size_t coarse_user_depth(enum pressure_level level);
+
+/* Clears the labels that the level gives up. */
+void coarsen_key(enum pressure_level level, struct sample_key *key);
