@@ -1,6 +1,9 @@
 #include "unit.h"
 
+#include <sys/resource.h>
+
 #include "base/clock.h"
+#include "process/memory.h"
 #include "process/process_table.h"
 
 enum {
@@ -97,6 +100,56 @@ static void an_ended_process_lingers_and_then_leaves_nothing(void **state)
 	assert_int_equal(table.by_pid.count + table.files.count, 0);
 }
 
+static void a_long_list_of_mappings_outlasts_a_loss_for_a_while(void **state)
+{
+	scoped_value(process_table_done) struct process_table table = { 0 };
+
+	exec_program(&table, PARENT, "/bin/first", 1);
+	struct process *process = sample_of(&table, PARENT, 1, 1);
+	process->keeps_mappings_until_ns = SECOND_NS;
+	process_table_apply(&table, &(struct process_event){ EVENT_LOSS, 1, .text = "" });
+	assert_non_null(sample_of(&table, PARENT, 1, 1)->space);
+
+	process->keeps_mappings_until_ns = 0;
+	assert_true(!sample_of(&table, PARENT, 1, 1)->space && process->snapshot);
+}
+
+static void an_event_that_is_passed_over_leaves_nothing_untrue(void **state)
+{
+	scoped_value(process_table_done) struct process_table table = { 0 };
+
+	exec_program(&table, PARENT, "/bin/first", 1);
+	exec_program(&table, CHILD, "/bin/second", 2);
+	process_table_pass_over(&table, &(struct process_event){ EVENT_MAP, 1, PARENT, PARENT, .text = "" });
+	process_table_pass_over(&table, &(struct process_event){ EVENT_EXEC, 1, CHILD, CHILD, .text = "" });
+	process_table_pass_over(&table, &(struct process_event){ EVENT_MAP, 1, CHILD, CHILD, .text = "" });
+	assert_null(process_table_get(&table, PARENT)->space);
+	assert_null(process_table_get(&table, CHILD));
+}
+
+static void memory_is_read_again_after_a_shortage_of_descriptors(void **state)
+{
+	static const char original[] = "here";
+	struct process_memory *memory = process_memory_new(&(struct process){ .pid = getpid() });
+	char copy[sizeof(original)] = "";
+	struct rlimit usual;
+	int lowest_free = dup(STDERR_FILENO);
+
+	close(lowest_free);
+	assert_int_equal(getrlimit(RLIMIT_NOFILE, &usual), 0);
+
+	/* It takes the process's directory, `mem` and `stat`. */
+	for (int room = 0; room < 3; room++) {
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ lowest_free + room, usual.rlim_max });
+		int r = process_memory_read(memory, (uintptr_t)original, copy, sizeof(copy));
+		setrlimit(RLIMIT_NOFILE, &usual);
+		assert_int_equal(r, -EMFILE);
+	}
+	assert_int_equal(process_memory_read(memory, (uintptr_t)original, copy, sizeof(copy)), 0);
+	assert_string_equal(copy, original);
+	process_memory_unref(memory);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -104,6 +157,9 @@ int main(void)
 		cmocka_unit_test(a_sample_reveals_an_exec_or_a_fork_that_went_unseen),
 		cmocka_unit_test(after_a_loss_no_mapping_is_trusted),
 		cmocka_unit_test(an_ended_process_lingers_and_then_leaves_nothing),
+		cmocka_unit_test(a_long_list_of_mappings_outlasts_a_loss_for_a_while),
+		cmocka_unit_test(an_event_that_is_passed_over_leaves_nothing_untrue),
+		cmocka_unit_test(memory_is_read_again_after_a_shortage_of_descriptors),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
