@@ -102,6 +102,26 @@ static void apply_policy(struct pipeline *pipeline)
 	choose_sources(pipeline);
 }
 
+static int share_out_memory(struct pipeline *pipeline, struct error *err)
+{
+	struct pipeline_options *options = &pipeline->options;
+
+	if (!options->memory.limit_bytes) {
+		struct memory_wishes wishes = { 0, options->symbols.memory_budget_bytes,
+			                        options->capture.continuous };
+		struct memory_host host = memory_host_find();
+		int r = memory_plan_make(&wishes, &host, &options->memory, err);
+
+		if (r < 0)
+			return r;
+	}
+	options->capture.ring_budget_bytes = options->memory.ring_bytes;
+	options->symbols.memory_budget_bytes = options->memory.symbol_bytes;
+	pipeline->held.most_bytes = options->memory.held_bytes;
+	governor_init(&pipeline->governor, &options->memory);
+	return 0;
+}
+
 int pipeline_new(const struct pipeline_options *options, struct pipeline **ret, struct error *err)
 {
 	scoped(pipeline_free) struct pipeline *pipeline = calloc(1, sizeof(*pipeline));
@@ -110,16 +130,14 @@ int pipeline_new(const struct pipeline_options *options, struct pipeline **ret, 
 		return error_no_memory(err);
 	pipeline->options = *options;
 	pipeline->options.capture.wants_labels = options->grouping == GROUP_BY_LABELS;
-	pipeline->options.capture.ring_budget_bytes = options->memory.ring_bytes;
-	pipeline->options.symbols.memory_budget_bytes = options->memory.symbol_bytes;
-	pipeline->held.most_bytes = options->memory.held_bytes;
 	pipeline->pacer.rate_share = 1;
-	governor_init(&pipeline->governor, &pipeline->options.memory);
 	pipeline->options.capture.starts_paused =
 		options->grouping == GROUP_BY_LABELS ? options->disabled : !(options->types & TIMER_TYPES);
 	prepare_own_process();
 
-	int r = 0;
+	int r = share_out_memory(pipeline, err);
+	if (r < 0)
+		return r;
 	if (options->grouping == GROUP_BY_LABELS &&
 	    (r = containers_new(&options->containers, &pipeline->policy.containers, err)) < 0)
 		return r;
