@@ -65,8 +65,7 @@ static uint64_t reach_of(const struct kernel_extents *extents, uint64_t address,
 	                                                            : UNKNOWN_EXTENT_BYTES;
 }
 
-/* Section bounds and the padding before each function are listed as code, but name none. */
-static bool is_marker(const char *name)
+bool kallsyms_is_marker(const char *name)
 {
 	return name[0] == '_' &&
 	       (text_after(name, "__pfx_") || text_after(name, "__cfi_") ||
@@ -106,7 +105,7 @@ static int add_line(struct raw_table *raw, struct kallsyms *table, char *line,
 		table->text_end = symbol.address;
 	}
 
-	if (strchr("tTwW", type) && length && length < KERNEL_NAME_MAX_BYTES && !is_marker(name)) {
+	if (strchr("tTwW", type) && length && length < KERNEL_NAME_MAX_BYTES && !kallsyms_is_marker(name)) {
 		symbol.name = raw->names.size;
 		symbol.rank = rank_of(name);
 		symbol.max_size = has_owner ? min(reach_of(extents, symbol.address, owner), MIB) : MIB;

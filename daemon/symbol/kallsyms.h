@@ -42,4 +42,7 @@ struct kallsyms {
 int kallsyms_read(struct kallsyms *table, FILE *file, struct kernel_extents *extents);
 void kallsyms_done(struct kallsyms *table);
 
+/* Section bounds and the padding before each function are listed as code, but name none. */
+bool kallsyms_is_marker(const char *name);
+
 bool kallsyms_find(const struct kallsyms *table, uint64_t address, char name[KERNEL_NAME_MAX_BYTES]);

@@ -8,7 +8,9 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "symbol/kallsyms.h"
+#include "symbol/kernel_lookup.h"
 #include "symbol/reply.h"
 
 /* A reading costs tens of milliseconds, and some hosts load BPF programs all day. */
@@ -22,6 +24,8 @@ enum {
 
 struct kernel_names {
 	const char *proc_dir;
+	bool wants_lookup;
+	struct kernel_lookup *lookup; /* or NULL */
 	struct kallsyms table;
 	int failure;
 	bool was_read, stale;
@@ -40,9 +44,16 @@ struct kernel_names *kernel_names_new(const char *proc_dir)
 
 void kernel_names_free(struct kernel_names *names)
 {
-	if (names)
-		kallsyms_done(&names->table);
+	if (!names)
+		return;
+	kernel_lookup_free(names->lookup);
+	kallsyms_done(&names->table);
 	free(names);
+}
+
+void kernel_names_prefer_lookup(struct kernel_names *names)
+{
+	names->wants_lookup = true;
 }
 
 void kernel_names_invalidate(struct kernel_names *names)
@@ -156,7 +167,7 @@ static void report_failure(const struct kernel_names *names, struct symbol_reply
 	log_warning_once("kernel functions have no names: %s", err.message);
 }
 
-void kernel_names_answer(struct kernel_names *names, struct symbol_reply *reply)
+static void answer_from_table(struct kernel_names *names, struct symbol_reply *reply)
 {
 	bool all_in_image = true;
 
@@ -179,4 +190,40 @@ void kernel_names_answer(struct kernel_names *names, struct symbol_reply *reply)
 		if ((lasting || !names->stale) && kallsyms_find(&names->table, address, name))
 			(void)reply_set_lines(reply, i, &(struct symbol_line){ "", name, "" }, 1);
 	}
+}
+
+/* Of a function that starts a section, the kernel may tell the section's name. The table has both. */
+static bool find_behind_marker(struct kernel_names *names, uint64_t address, char name[KERNEL_NAME_MAX_BYTES])
+{
+	if (text_after(name, "__pfx_") || text_after(name, "__cfi_") ||
+	    !kernel_lookup_is_in_image(names->lookup, address))
+		return false;
+	if (!names->was_read)
+		refresh(names);
+	return kallsyms_find(&names->table, address, name);
+}
+
+static void answer_by_lookup(struct kernel_names *names, struct symbol_reply *reply)
+{
+	reply->detail = SYMBOL_DETAIL_SYMBOLS;
+	for (size_t i = 0; i < reply->answer_count; i++) {
+		uint64_t address = reply->answers[i].address;
+		char name[KERNEL_NAME_MAX_BYTES];
+
+		reply->provisional |= !kernel_lookup_is_in_image(names->lookup, address);
+		if (kernel_lookup_find(names->lookup, address, name) &&
+		    (!kallsyms_is_marker(name) || find_behind_marker(names, address, name)))
+			(void)reply_set_lines(reply, i, &(struct symbol_line){ "", name, "" }, 1);
+	}
+}
+
+void kernel_names_answer(struct kernel_names *names, struct symbol_reply *reply)
+{
+	if (names->wants_lookup)
+		names->lookup = kernel_lookup_new();
+	names->wants_lookup = false;
+	if (names->lookup)
+		answer_by_lookup(names, reply);
+	else
+		answer_from_table(names, reply);
 }

@@ -108,6 +108,8 @@ int symbolizer_new(const struct symbolizer_options *options, struct symbolizer *
 	if (!symbolizer->errands || !symbolizer->replies || symbolizer->wake_fd < 0 ||
 	    symbolizer->stop_fd < 0 || !symbolizer->kernel)
 		return error_set(err, -ENOMEM, "cannot start the symbolizer: out of memory or descriptors");
+	if (options->may_use_bpf)
+		kernel_names_prefer_lookup(symbolizer->kernel);
 
 	int r = file_service_new(options, symbolizer->stop_fd, &symbolizer->files, err);
 	if (r < 0)
