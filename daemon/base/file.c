@@ -1,15 +1,19 @@
 #include "base/file.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 
 #include "base/arith.h"
 #include "base/clock.h"
 #include "base/descriptors.h"
 #include "base/scope.h"
+
+#define ZFS_SUPER_MAGIC 0x2fc12fc1
 
 int read_exactly_at(int fd, void *bytes, size_t size, uint64_t offset)
 {
@@ -114,4 +118,19 @@ struct file_stamp file_stamp_of(int fd)
 bool file_stamp_equal(struct file_stamp a, struct file_stamp b)
 {
 	return memcmp(&a, &b, sizeof(a)) == 0;
+}
+
+bool file_is_local(int fd)
+{
+	static const unsigned long types[] = { TMPFS_MAGIC,       EXT4_SUPER_MAGIC,      XFS_SUPER_MAGIC,
+		                               BTRFS_SUPER_MAGIC, OVERLAYFS_SUPER_MAGIC, F2FS_SUPER_MAGIC,
+		                               ZFS_SUPER_MAGIC };
+	struct statfs status;
+
+	if (fstatfs(fd, &status) < 0)
+		return false;
+	for (size_t i = 0; i < COUNT_OF(types); i++)
+		if ((unsigned long)status.f_type == types[i])
+			return true;
+	return false;
 }

@@ -30,3 +30,6 @@ struct file_stamp {
 
 struct file_stamp file_stamp_of(int fd);
 bool file_stamp_equal(struct file_stamp a, struct file_stamp b);
+
+/* Whether only this kernel changes the file's file system, so that fstat() and close() answer from memory. */
+bool file_is_local(int fd);

@@ -8,6 +8,7 @@
 #include "base/hash.h"
 #include "base/log.h"
 #include "capture/bpf_record.h"
+#include "capture/cpu_watch.h"
 #include "capture/host.h"
 #include "capture/module_watch.h"
 #include "capture/perf_merge.h"
@@ -26,6 +27,7 @@ struct capture {
 	struct scope_filter filter;
 	struct thread_names names; /* for the plain perf sampler */
 	struct module_watch modules;
+	struct cpu_watch cpus;
 	struct capture_measure measure;
 	int wake_fd;
 	int64_t read_period_ns, clock_offset_ns;
@@ -105,6 +107,11 @@ void capture_free(struct capture *capture)
 const struct capture_measure *capture_measure(const struct capture *capture)
 {
 	return &capture->measure;
+}
+
+bool capture_uses_bpf(const struct capture *capture)
+{
+	return capture->sampler.bpf;
 }
 
 void capture_counts(const struct capture *capture, struct capture_counts *ret)
@@ -257,7 +264,8 @@ static void do_upkeep(struct capture *capture)
 {
 	capture->next_upkeep_ns = capture->complete_until_ns + UPKEEP_PERIOD_NS;
 	thread_names_sweep(&capture->names);
-	if (perf_set_follow_cpus(capture->sampler.events))
+	if (cpu_watch_is_due(&capture->cpus, capture->modules.uevent_count) &&
+	    perf_set_follow_cpus(capture->sampler.events))
 		deliver_notice(capture, EVENT_LOSS);
 	if (!capture->sampler.bpf)
 		scope_filter_read_cgroup(&capture->filter);
@@ -291,6 +299,7 @@ int64_t capture_read(struct capture *capture, const struct capture_sink *sink)
 
 void capture_switch_sampling(struct capture *capture, bool on)
 {
+	capture->cpus = (struct cpu_watch){ 0 };
 	perf_set_switch_sampling(capture->sampler.events, on);
 }
 

@@ -152,6 +152,7 @@ void capture_free(struct capture *capture);
 DEFINE_SCOPED(struct capture *, capture_free)
 
 const struct capture_measure *capture_measure(const struct capture *capture);
+bool capture_uses_bpf(const struct capture *capture);
 void capture_counts(const struct capture *capture, struct capture_counts *ret);
 
 /* Readable when capture_read() should not wait for its timer; and the longest that timer may be. */

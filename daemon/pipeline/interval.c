@@ -122,3 +122,14 @@ bool interval_has_names(const struct interval *interval)
 				return false;
 	return true;
 }
+
+void interval_hurry_ended(const struct interval *interval, const struct module_table *modules)
+{
+	array_each(member, &interval->members) {
+		if (!(*member)->process->ended_ns)
+			continue;
+		array_each(placement, &(*member)->placements)
+			if (placement->cache->answered < placement->newest_serial)
+				name_cache_process_ended(placement->cache, modules);
+	}
+}

@@ -104,3 +104,6 @@ static inline const struct sample_key *interval_key(const struct interval *inter
 {
 	return intern_bytes(&interval->keys, index + 1);
 }
+
+/* Has the names asked for now that processes which have ended still lack. */
+void interval_hurry_ended(const struct interval *interval, const struct module_table *modules);

@@ -12,12 +12,14 @@ enum {
 	MAX_INLINE_DEPTH = 256,
 };
 #define PROVISIONAL_NS (10 * SECOND_NS)
+#define LONGEST_GATHERING_NS (10 * SECOND_NS)
 
 /* A cache with frames that have no answer yet. */
 struct question {
 	struct name_cache *cache;
 	size_t asked; /* how many the symbolizer has now */
 	bool freshened;
+	int64_t due_ns; /* until then more addresses may gather */
 };
 
 struct names {
@@ -27,6 +29,9 @@ struct names {
 	ARRAY(struct question) questions;
 	uint64_t budget_bytes;
 	bool omits_lines;
+	struct {
+		uint64_t first, last;
+	} lasting_kernel_code; /* as far as answers have shown; other kernel code may be unloaded */
 };
 
 struct name_cache *name_cache_ref(struct name_cache *cache)
@@ -114,9 +119,19 @@ static struct frame *add_frame(struct name_cache *cache, uint64_t address, enum 
 	return take(frame);
 }
 
+/* A file is trusted to stay for as long again as it has been known. */
+static int64_t gathering_end_ns(const struct name_cache *cache)
+{
+	int64_t now_ns = monotonic_ns();
+
+	return cache->known_ns ? now_ns + min(now_ns - cache->known_ns, LONGEST_GATHERING_NS) : 0;
+}
+
 static bool enqueue(struct names *names, struct name_cache *cache)
 {
-	if (!cache->queued && array_push(&names->questions, (struct question){ cache }) == 0) {
+	if (!cache->queued &&
+	    array_push(&names->questions, (struct question){ cache, .due_ns = gathering_end_ns(cache) }) ==
+	            0) {
 		name_cache_ref(cache)->queued = true;
 		module_ref(cache->module);
 	}
@@ -130,6 +145,8 @@ static struct frame *frame_to_name(struct names *names, struct name_cache *cache
 
 	if (frame || !cache)
 		return frame;
+	cache->is_urgent |= kind == FRAME_KERNEL && (address < names->lasting_kernel_code.first ||
+	                                             address > names->lasting_kernel_code.last);
 	return enqueue(names, cache) ? add_frame(cache, address, kind) : NULL;
 }
 
@@ -256,6 +273,18 @@ static void take_answer(const struct names *names, struct frame *frame, const st
 	}
 }
 
+static void note_lasting_kernel_code(struct names *names, const struct symbol_reply *reply)
+{
+	typeof(names->lasting_kernel_code) *code = &names->lasting_kernel_code;
+
+	for (size_t i = 0; i < reply->answer_count; i++) {
+		uint64_t address = reply->answers[i].address;
+
+		code->first = min(code->first ?: address, address);
+		code->last = max(code->last, address);
+	}
+}
+
 static void take_reply(struct names *names, const struct symbol_reply *reply)
 {
 	struct question *question = question_out(names, reply->file_id);
@@ -276,6 +305,9 @@ static void take_reply(struct names *names, const struct symbol_reply *reply)
 		cache->problem = keep_text(cache, reply->problem);
 	if (reply->provisional && !cache->expires_ns)
 		cache->expires_ns = monotonic_ns() + PROVISIONAL_NS;
+	if (reply->file_id == SYMBOL_FILE_KERNEL && !reply->provisional && !reply->problem)
+		note_lasting_kernel_code(names, reply);
+	cache->known_ns = cache->known_ns ?: monotonic_ns();
 	*question = (struct question){ cache };
 }
 
@@ -291,6 +323,20 @@ static struct symbol_request request_for(const struct name_cache *cache, const s
 		module->base,           module->file->path, object_build_id(module->object),
 		.stamp = module->stamp,
 	};
+}
+
+void name_cache_process_ended(struct name_cache *cache, const struct module_table *modules)
+{
+	if (cache->queued && cache->module && !module_table_is_installed(modules, cache->module))
+		cache->is_urgent = true;
+}
+
+static bool goes_on_gathering(const struct question *question, struct module_table *modules, int64_t now_ns)
+{
+	const struct name_cache *cache = question->cache;
+
+	return now_ns < question->due_ns && !cache->is_urgent && !question->freshened &&
+	       (!cache->module || module_table_hold_open(modules, cache->module));
 }
 
 static void ask(struct names *names, struct question *question, struct module_table *modules)
@@ -314,12 +360,16 @@ static void ask(struct names *names, struct question *question, struct module_ta
 	struct symbol_request request = request_for(cache, modules);
 	request.addresses = addresses;
 	request.address_count = count;
-	if (symbolizer_ask(names->symbolizer, &request) == 0)
-		question->asked = count;
+	if (symbolizer_ask(names->symbolizer, &request) < 0)
+		return;
+	question->asked = count;
+	cache->is_urgent = false;
 }
 
-void names_exchange(struct names *names, struct module_table *modules)
+void names_exchange(struct names *names, struct module_table *modules, bool may_gather)
 {
+	int64_t now_ns = monotonic_ns();
+
 	for (struct symbol_reply *reply; (reply = symbolizer_collect(names->symbolizer));
 	     symbol_reply_free(reply))
 		take_reply(names, reply);
@@ -332,7 +382,7 @@ void names_exchange(struct names *names, struct module_table *modules)
 			*question = names->questions.items[--names->questions.count];
 			continue;
 		}
-		if (!question->asked)
+		if (!question->asked && !(may_gather && goes_on_gathering(question, modules, now_ns)))
 			ask(names, question, modules);
 		i++;
 	}
@@ -416,8 +466,10 @@ static bool drop_if_expired(void *value, void *context)
 static void probe_if_provisional(struct names *names, struct name_cache *cache)
 {
 	if (cache->expires_ns && cache->detail < SYMBOL_DETAIL_LINES && cache->module &&
-	    cache->module->fd >= 0 && !cache->queued && cache->answered && enqueue(names, cache))
+	    cache->module->fd >= 0 && !cache->queued && cache->answered && enqueue(names, cache)) {
 		cache->answered--;
+		cache->is_urgent = true;
+	}
 }
 
 void names_sweep(struct names *names, int64_t now_ns)

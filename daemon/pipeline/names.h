@@ -1,6 +1,7 @@
 /*
- * Frames and their names. A name is asked for when its address is first seen, while the file can
- * still be had, and is remembered for as long as the budget allows.
+ * Frames and their names. A name is asked for while its file can still be had, and is remembered for as
+ * long as the budget allows. A question costs far more than an address in it, so the addresses of a file
+ * that is in lasting use may gather for a while, for which the file is held open.
  */
 #pragma once
 
@@ -33,8 +34,10 @@ struct name_cache {
 	enum symbol_detail detail;
 	const char *problem;
 	int64_t expires_ns; /* if its names are provisional, else 0 */
+	int64_t known_ns;   /* when its first answer came, or 0 */
 	bool queued;
 	bool lacks_lines; /* some were left out to save memory */
+	bool is_urgent; /* its new frames cannot wait */
 };
 
 struct name_cache *name_cache_ref(struct name_cache *cache);
@@ -53,8 +56,11 @@ struct frame *names_kernel_frame(struct names *names, uint64_t address);
 struct frame *names_runtime_frame(struct names *names, const struct runtime_frame *described);
 struct frame *names_placeholder(struct names *names, enum frame_kind kind, const char *text);
 
-/* Takes in the answers that have come, and asks about new frames. */
-void names_exchange(struct names *names, struct module_table *modules);
+/* A process that ran these frames has ended, and their file may be the next to go. */
+void name_cache_process_ended(struct name_cache *cache, const struct module_table *modules);
+
+/* Takes in the answers that have come, and asks about new frames: about all, unless they `may_gather`. */
+void names_exchange(struct names *names, struct module_table *modules, bool may_gather);
 int names_fd(const struct names *names);
 
 void names_forget_module(struct names *names, const struct module *module);

@@ -154,6 +154,7 @@ int pipeline_new(const struct pipeline_options *options, struct pipeline **ret, 
 	};
 	r = capture_new(&pipeline->options.capture, &pipeline->capture, err);
 	collecting.capture = pipeline->capture;
+	pipeline->options.symbols.may_use_bpf = r == 0 && capture_uses_bpf(pipeline->capture);
 	if (r == 0)
 		r = collector_new(&collecting, &pipeline->collector, err);
 	if (r < 0)
@@ -386,7 +387,10 @@ static void step(struct pipeline *pipeline, bool capture_is_ready, unsigned read
 		retry_waiting(pipeline);
 	type_sources_work(&pipeline->sources, answered ? ~0U : ready_sources, now_ns);
 	runtimes_send(collector->runtimes);
-	names_exchange(collector->names, collector->modules);
+	if (sweeps)
+		interval_hurry_ended(collector->open, collector->modules);
+	names_exchange(collector->names, collector->modules,
+	               pipeline->options.capture.continuous && !pipeline->closed);
 	seal_ready(pipeline, now_ns);
 	module_table_send_wants(collector->modules);
 	if (sweeps)
@@ -408,7 +412,7 @@ static int wait_and_step(struct pipeline *pipeline, const int *fds, size_t fd_co
 		                                                : -1,
 		                    POLLIN },
 	};
-	int64_t timer_ns = min(pipeline->next_read_ns, pipeline->next_close_ns);
+	int64_t timer_ns = pipeline_next_turn_ns(pipeline);
 	int64_t work_ns = min(pipeline->retry_due_ns, type_sources_due_ns(&pipeline->sources));
 	int64_t due_ns = min(timer_ns, work_ns);
 	unsigned ready_sources = 0;
@@ -443,6 +447,11 @@ int pipeline_run(struct pipeline *pipeline, const int *fds, size_t fd_count, int
 		if (monotonic_ns() >= deadline_ns)
 			return -ETIME;
 	}
+}
+
+int64_t pipeline_next_turn_ns(const struct pipeline *pipeline)
+{
+	return min(pipeline->next_read_ns, pipeline->next_close_ns);
 }
 
 void pipeline_reconfigure(struct pipeline *pipeline, const struct pipeline_options *options)

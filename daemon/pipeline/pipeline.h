@@ -96,6 +96,9 @@ enum {
  */
 int pipeline_run(struct pipeline *pipeline, const int *fds, size_t fd_count, int64_t deadline_ns);
 
+/* When it next wakes of its own accord, within a second. A deadline at that time costs no wake-up. */
+int64_t pipeline_next_turn_ns(const struct pipeline *pipeline);
+
 /*
  * Takes the frequency, interval, labels, rules, types, CPU limit and `disabled` from the options, with no gap
  * in sampling. From now on it uses the new labels and rules, also for the open interval, and not the old.

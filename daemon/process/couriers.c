@@ -92,9 +92,11 @@ static void equip(const struct couriers *couriers, struct file_job *job, const s
 		snprintf(job->build_id, sizeof(job->build_id), "%s",
 		         object_build_id(purpose->module->object));
 		job->base = purpose->module->base;
+		job->is_open = purpose->module->fd >= 0;
 		job->found.fd = purpose->binding ? -1 : duplicate(purpose->module->fd);
 	}
 	job->may_load = purpose->binding != NULL;
+	job->wants_root = couriers_root_fd(couriers, job->locator.mount_namespace) < 0;
 	if (job->found.fd < 0)
 		job->last_root_fd = duplicate(couriers_root_fd(couriers, job->locator.mount_namespace));
 }

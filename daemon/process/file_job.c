@@ -102,6 +102,8 @@ static int work(struct file_job *job)
 {
 	int r = 0;
 
+	if (job->found.fd >= 0 && job->wants_root)
+		job->found.root_fd = find_root(&job->locator);
 	if (job->found.fd >= 0)
 		job->found.stamp = job->stamp;
 	else
@@ -126,7 +128,7 @@ static void run(struct job *base)
 	if (job->result < 0 && descriptor_shortages() != shortages)
 		job->result = error_code(&job->error, -EMFILE, "opening it");
 	close_fd(&job->last_root_fd);
-	if (job->result < 0 || lent)
+	if (job->result < 0 || lent || (job->is_open && !job->object))
 		close_fd(&job->found.fd);
 }
 

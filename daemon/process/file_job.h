@@ -11,8 +11,10 @@ struct file_job {
 	struct file_locator locator;
 	char *path;
 	int last_root_fd;
-	bool is_known; /* contents with `stamp`, `build_id` and `base` are loaded already */
-	bool may_load; /* if they are others, load those; else fail with -ESTALE */
+	bool is_known;   /* contents with `stamp`, `build_id` and `base` are loaded already */
+	bool may_load;   /* if they are others, load those; else fail with -ESTALE */
+	bool is_open;    /* its module has a descriptor, and needs no second one for the same contents */
+	bool wants_root; /* even if `found.fd` spares the search */
 	struct file_stamp stamp;
 	char build_id[2 * MAX_BUILD_ID_BYTES + 1];
 	struct block_indexes wanted;

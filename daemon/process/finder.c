@@ -230,6 +230,15 @@ static int copy_vdso(const struct file_locator *locator, struct found_file *ret,
 	return 0;
 }
 
+int find_root(const struct file_locator *locator)
+{
+	scoped(close) int process_fd = procfs_open(locator->tid);
+
+	return process_fd >= 0 && shares_mounts(&(struct search){ locator }, process_fd)
+	               ? open_root(process_fd)
+	               : -1;
+}
+
 int find_mapped_file(const struct file_locator *locator, const char *path, int last_root_fd,
                      struct found_file *ret, struct error *err)
 {

@@ -25,6 +25,9 @@ struct found_file {
 	int64_t changed_ns; /* the monotonic time since which the contents have been what they are */
 };
 
+/* The root directory of the locator's thread if that still has the same mounts, else -1. */
+int find_root(const struct file_locator *locator);
+
 /* `last_root_fd` is a root that this mount namespace had a moment ago, or -1. */
 int find_mapped_file(const struct file_locator *locator, const char *path, int last_root_fd,
                      struct found_file *ret, struct error *err);

@@ -39,6 +39,7 @@ struct module {
 
 	int fd;             /* open for a few seconds after it was last needed, else -1 */
 	int64_t checked_ns; /* when the file was last looked for */
+	int64_t held_ns;    /* when it was last asked to stay open */
 	bool wants_file, fetching;
 	bool unavailable; /* the last look failed */
 	bool stale;       /* the file now has other contents */

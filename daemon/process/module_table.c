@@ -1,10 +1,12 @@
 #include "process/module_table.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/arith.h"
 #include "base/hash.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "process/couriers.h"
 #include "process/roots.h"
 
@@ -17,6 +19,7 @@ enum {
 #define FILE_CLOCK_TICK_NS (10 * MILLISECOND_NS)
 #define BINDING_HOLD_NS (30 * SECOND_NS)
 #define SHORT_BINDING_HOLD_NS (2 * SECOND_NS) /* with many modules, or little memory */
+#define BLOCK_AGE_NS (2 * MINUTE_NS) /* an unused block stays for one to two of these */
 #define FIRST_RETRY_NS (20 * MILLISECOND_NS)
 #define LAST_RETRY_NS (30 * SECOND_NS)
 #define HUNG_RETRY_NS (2 * MINUTE_NS)
@@ -38,6 +41,8 @@ struct module_table {
 	struct map bindings, modules;
 	struct module *needy;
 	uint64_t last_id;
+	uint64_t system_device; /* of our own /usr, or 0 */
+	int64_t swept_ns, aged_ns;
 	uint64_t blocks_added; /* since the budget was last enforced */
 	int64_t now_ns;        /* as of the last collect or sweep */
 };
@@ -45,11 +50,13 @@ struct module_table {
 struct module_table *module_table_new(const struct module_table_options *options)
 {
 	scoped(free) struct module_table *table = calloc(1, sizeof(*table));
+	struct stat system;
 
 	if (!table)
 		return NULL;
 	table->options = *options;
-	table->now_ns = monotonic_ns();
+	table->now_ns = table->aged_ns = monotonic_ns();
+	table->system_device = stat("/usr", &system) == 0 ? system.st_dev : 0;
 	table->couriers = couriers_new();
 	return table->couriers ? take(table) : NULL;
 }
@@ -198,6 +205,25 @@ void module_table_freshen(struct module_table *table, struct module *module)
 	if (!module->unavailable && !module->stale && !module->fetching &&
 	    (module->fd < 0 || table->now_ns - module->checked_ns > FRESH_NS))
 		module_want_file(module);
+}
+
+bool module_table_hold_open(struct module_table *table, struct module *module)
+{
+	if (module->unavailable || module->stale)
+		return false;
+	if (module->fd < 0)
+		module_table_freshen(table, module);
+	module->held_ns = table->now_ns;
+	return true;
+}
+
+bool module_table_is_installed(const struct module_table *table, const struct module *module)
+{
+	const char *path = module->file->path;
+
+	return module->stamp.device == table->system_device &&
+	       (text_after(path, "/usr/bin/") || text_after(path, "/usr/sbin/") ||
+	        text_after(path, "/usr/lib"));
 }
 
 int module_table_root_fd(const struct module_table *table, const struct module *module)
@@ -431,7 +457,8 @@ static bool drop_module_if_unused(void *value, void *context)
 	struct module_table *table = context;
 	struct module *module = value;
 
-	if (module->references == 1 || table->now_ns - module->checked_ns > DESCRIPTOR_HOLD_NS)
+	if (module->references == 1 ||
+	    (table->now_ns - module->checked_ns > DESCRIPTOR_HOLD_NS && module->held_ns < table->swept_ns))
 		couriers_close_fd(table->couriers, &module->fd);
 	if (module->references > 1)
 		return false;
@@ -446,6 +473,11 @@ static void sweep(struct module_table *table, int64_t now_ns, int64_t hold_ns)
 	couriers_sweep(table->couriers, now_ns);
 	map_remove_if(&table->bindings, drop_binding_if_idle, &(struct idleness){ now_ns, hold_ns });
 	map_remove_if(&table->modules, drop_module_if_unused, table);
+	table->swept_ns = now_ns;
+	if (now_ns - table->aged_ns < BLOCK_AGE_NS)
+		return;
+	table->aged_ns = now_ns;
+	drop_cold_blocks(table);
 }
 
 void module_table_sweep(struct module_table *table, int64_t now_ns)

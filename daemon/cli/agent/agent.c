@@ -3,12 +3,12 @@
 
 #include "cli/agent/agent_monitor.h"
 #include "cli/agent/config_watch.h"
+#include "cli/agent/heap_tuning.h"
 #include "cli/agent/service_manager.h"
 #include "cli/commands.h"
 #include "cli/signals.h"
 #include "cli/targets.h"
 
-#define TURN_NS SECOND_NS
 #define STATUS_PERIOD_NS (5 * SECOND_NS)
 #define LAST_PUSH_NS (5 * SECOND_NS)
 
@@ -35,7 +35,7 @@ struct agent {
 	struct agent_vitals vitals;
 	struct agent_monitor monitor;
 	struct service_manager manager;
-	int64_t next_status_ns;
+	int64_t next_status_ns, next_trim_ns;
 };
 
 static void agent_done(struct agent *agent)
@@ -305,7 +305,8 @@ static bool obey_signals(struct agent *agent)
 
 static int64_t turn_deadline_ns(const struct agent *agent)
 {
-	int64_t deadline_ns = monotonic_ns() + min(TURN_NS, status_period_ns(agent));
+	int64_t deadline_ns =
+		min(pipeline_next_turn_ns(agent->pipeline), monotonic_ns() + status_period_ns(agent));
 
 	return agent->watch ? min(deadline_ns, config_watch_deadline_ns(agent->watch)) : deadline_ns;
 }
@@ -325,6 +326,7 @@ static void run(struct agent *agent)
 		if (agent->watch)
 			follow_file(agent);
 		report_progress(agent);
+		heap_tuning_trim(&agent->next_trim_ns, monotonic_ns());
 	}
 	log_info("the profiled processes have ended");
 }
@@ -370,6 +372,7 @@ int command_agent(int argc, char **argv)
 		                                        .manager = SERVICE_MANAGER_NONE };
 	struct error err;
 
+	heap_tuning_apply();
 	log_detect_journal();
 
 	int r = read_flags(&agent.given, argc, argv, &err)

@@ -1,7 +1,7 @@
 /*
- * Makes a new configuration when the file changes, or on request. A worker reads the file every second
- * and compares its contents, which sees a swapped symbolic link and a change over NFS as inotify does
- * not. All functions belong to one thread, and none waits.
+ * Makes a new configuration when the file changes, or on request. A worker reads the file and compares its
+ * contents: every second, which also sees a change over NFS, unless the kernel can vouch that there was none.
+ * All functions belong to one thread, and none waits.
  */
 #pragma once
 
@@ -14,7 +14,7 @@ int config_watch_new(const struct assignments *given, const struct agent_config 
                      struct config_watch **ret, struct error *err);
 void config_watch_free(struct config_watch *watch);
 
-/* Call config_watch_step() when this is readable, and by this monotonic time. */
+/* Call config_watch_step() when this is readable, by this monotonic time, and once a second. */
 int config_watch_fd(const struct config_watch *watch);
 int64_t config_watch_deadline_ns(const struct config_watch *watch);
 

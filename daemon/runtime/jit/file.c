@@ -1,12 +1,11 @@
 #include "runtime/jit/file.h"
 
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 
 #include "base/arith.h"
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
 
@@ -14,7 +13,6 @@ enum {
 	TAIL_BYTES = 256,
 	WINDOWS_PER_READING = 8,
 	CHANGES_PER_READING = 20000,
-	ZFS_SUPER_MAGIC = 0x2fc12fc1,
 };
 #define MAX_BACKLOG_BYTES GIB
 
@@ -42,22 +40,6 @@ void jit_file_free(struct jit_file *file)
 static bool is_dump(const struct jit_file *file)
 {
 	return file->kind == JIT_DUMP || file->kind == JIT_PARENTS_DUMP;
-}
-
-/* On these, fstat() and close() answer from memory. */
-static bool is_local(int fd)
-{
-	static const unsigned long types[] = { TMPFS_MAGIC,       EXT4_SUPER_MAGIC,      XFS_SUPER_MAGIC,
-		                               BTRFS_SUPER_MAGIC, OVERLAYFS_SUPER_MAGIC, F2FS_SUPER_MAGIC,
-		                               ZFS_SUPER_MAGIC };
-	struct statfs status;
-
-	if (fstatfs(fd, &status) < 0)
-		return false;
-	for (size_t i = 0; i < COUNT_OF(types); i++)
-		if ((unsigned long)status.f_type == types[i])
-			return true;
-	return false;
 }
 
 static bool is_deleted(int fd)
@@ -250,7 +232,7 @@ static bool was_rewritten(const struct jit_file *file, struct file_stamp now)
 static void read_open_file(struct jit_file *file)
 {
 	struct file_stamp stamp = file_stamp_of(file->fd);
-	bool is_on_local_disk = is_local(file->fd);
+	bool is_on_local_disk = file_is_local(file->fd);
 
 	if (was_rewritten(file, stamp)) {
 		/* Lines that were passed over stay in doubt for as long as they may be the same. */
