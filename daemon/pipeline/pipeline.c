@@ -142,8 +142,9 @@ int pipeline_new(const struct pipeline_options *options, struct pipeline **ret, 
 	    (r = containers_new(&options->containers, &pipeline->policy.containers, err)) < 0)
 		return r;
 
+	struct symbolizer_options symbols = pipeline->options.symbols;
 	struct collector_options collecting = {
-		.symbols = &pipeline->options.symbols,
+		.symbols = &symbols,
 		.governor = &pipeline->governor,
 		.wants_labels = pipeline->options.capture.wants_labels,
 		.timeline = options->timeline,
@@ -154,7 +155,7 @@ int pipeline_new(const struct pipeline_options *options, struct pipeline **ret, 
 	};
 	r = capture_new(&pipeline->options.capture, &pipeline->capture, err);
 	collecting.capture = pipeline->capture;
-	pipeline->options.symbols.may_use_bpf = r == 0 && capture_uses_bpf(pipeline->capture);
+	symbols.may_use_bpf = r == 0 && capture_uses_bpf(pipeline->capture);
 	if (r == 0)
 		r = collector_new(&collecting, &pipeline->collector, err);
 	if (r < 0)

@@ -24,7 +24,6 @@ enum {
 
 struct kernel_names {
 	const char *proc_dir;
-	bool wants_lookup;
 	struct kernel_lookup *lookup; /* or NULL */
 	struct kallsyms table;
 	int failure;
@@ -53,7 +52,7 @@ void kernel_names_free(struct kernel_names *names)
 
 void kernel_names_prefer_lookup(struct kernel_names *names)
 {
-	names->wants_lookup = true;
+	names->lookup = kernel_lookup_new();
 }
 
 void kernel_names_invalidate(struct kernel_names *names)
@@ -219,9 +218,6 @@ static void answer_by_lookup(struct kernel_names *names, struct symbol_reply *re
 
 void kernel_names_answer(struct kernel_names *names, struct symbol_reply *reply)
 {
-	if (names->wants_lookup)
-		names->lookup = kernel_lookup_new();
-	names->wants_lookup = false;
 	if (names->lookup)
 		answer_by_lookup(names, reply);
 	else

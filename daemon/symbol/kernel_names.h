@@ -10,7 +10,7 @@ struct kernel_names *kernel_names_new(const char *proc_dir);
 void kernel_names_free(struct kernel_names *names);
 DEFINE_SCOPED(struct kernel_names *, kernel_names_free)
 
-/* Has it ask the running kernel where that is possible, in place of reading `proc_dir`. */
+/* Has it ask the running kernel where that is possible, in place of reading `proc_dir`. Call it once. */
 void kernel_names_prefer_lookup(struct kernel_names *names);
 
 /* Code has been loaded or unloaded. For modules this is noticed without being told. */

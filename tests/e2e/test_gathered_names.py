@@ -9,9 +9,10 @@ from support.store import stored_profiles
 
 def test_late_addresses_keep_their_names_when_the_file_system_goes(build, tmp_path):
     (tmp_path / "mount").mkdir()
+    program = build("life.c", "-DWORK=alpha", name="alpha")
     script = (
-        f"read go && mount -t tmpfs tmpfs mount && cp {build('life.c', '-DWORK=alpha', name='alpha')} mount && "
-        "mount/alpha burn 2200 fork burn 200 && "
+        f"read go && mount -t tmpfs tmpfs mount && cp {program} mount && "
+        "mount/alpha burn 2200 thread burn 200 && "
         "for i in $(seq 150); do umount mount 2>/dev/null && echo gone && exec cat; sleep 0.2; done"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
@@ -24,6 +25,6 @@ def test_late_addresses_keep_their_names_when_the_file_system_goes(build, tmp_pa
         assert shell.stdout.readline() == b"gone\n"
 
     samples = [sample for _, profile in stored_profiles(agent.store) for sample in profile.samples]
-    late = [sample for sample in samples if "fork_and_wait" in sample.names]
+    late = [sample for sample in samples if "thread_main" in sample.names]
     assert any("alpha" in sample.names for sample in late)
     assert not [name for sample in late for name in sample.names if name.startswith("alpha+0x")]
