@@ -129,6 +129,11 @@ void capture_counts(const struct capture *capture, struct capture_counts *ret)
 	ret->taken = capture->perf_samples + ret->dropped_ring_full;
 }
 
+bool capture_has_process(const struct capture *capture, uint32_t pid)
+{
+	return scope_filter_has(&capture->filter, pid);
+}
+
 int capture_fd(const struct capture *capture)
 {
 	return capture->wake_fd;

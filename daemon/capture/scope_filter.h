@@ -28,3 +28,6 @@ void scope_filter_add(struct scope_filter *filter, uint32_t pid);
 
 /* No event tells of a move between cgroups, so scope_filter_has() needs this now and then. */
 void scope_filter_read_cgroup(struct scope_filter *filter);
+
+/* Asks the capture's own filter, as of its last read. Not for SCOPE_CGROUP. */
+bool capture_has_process(const struct capture *capture, uint32_t pid);

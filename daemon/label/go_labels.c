@@ -30,6 +30,14 @@ bool go_labels_are_known(unsigned release)
 	return layout_of(release);
 }
 
+unsigned go_labels_place(unsigned release, enum go_label_form *ret_form)
+{
+	const struct layout *layout = layout_of(release);
+
+	*ret_form = layout ? layout->form : GO_LABELS_NONE;
+	return layout ? layout->offset : 0;
+}
+
 struct cursor go_labels_of(const struct go_thread *thread, unsigned release)
 {
 	const struct layout *layout = layout_of(release);

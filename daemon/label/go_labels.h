@@ -11,6 +11,9 @@
 /* Whether it is known where Go 1.`release` keeps a goroutine's labels. */
 bool go_labels_are_known(unsigned release);
 
+/* Their offset in runtime.g, or 0 if it is not known. */
+unsigned go_labels_place(unsigned release, enum go_label_form *ret_form);
+
 /* The encoded labels, if the sampler found them where that release keeps them; otherwise no bytes. */
 struct cursor go_labels_of(const struct go_thread *thread, unsigned release);
 

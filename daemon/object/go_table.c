@@ -4,6 +4,7 @@
 
 #include "base/arith.h"
 #include "base/cursor.h"
+#include "object/buffered_source.h"
 #include "object/go_module.h"
 
 #define ABSENT UINT32_MAX
@@ -27,6 +28,9 @@ enum {
 	/* runtime.inlinedCall */
 	INLINED_BYTES_1_18 = 20,
 	INLINED_BYTES_1_20 = 16,
+
+	MAX_RUNTIME_FUNCTIONS = 8192,
+	MAX_SOUGHT_NAME_BYTES = 64,
 
 	LOWEST_WRAPPER_ID = 20,
 	WRAPPER_SEARCH_BYTES = 256 * 1024,
@@ -439,4 +443,34 @@ int go_table_name(const struct go_table *table, const struct source *source, uin
                   size_t capacity)
 {
 	return read_text(source, &table->module.names, name, out, capacity);
+}
+
+int go_table_find_runtime_functions(const struct go_table *table, const struct source *source,
+                                    const char *const *names, size_t count, struct function_extent *ret)
+{
+	const struct go_module *module = &table->module;
+	struct buffered_source directory, records, texts;
+
+	buffered_source_init(&directory, source);
+	buffered_source_init(&records, source);
+	buffered_source_init(&texts, source);
+	memset(ret, 0, count * sizeof(*ret));
+	for (size_t i = 0; i < min(module->function_count, (uint32_t)MAX_RUNTIME_FUNCTIONS); i++) {
+		struct go_directory_entry found[2];
+		char name[MAX_SOUGHT_NAME_BYTES];
+		uint32_t entry_and_name[2];
+
+		int r = read_part(&directory.source, &module->functions, i * sizeof(*found), found, sizeof(found))
+		                ?: read_part(&records.source, &module->functions, found[0].record_offset,
+		                             entry_and_name, sizeof(entry_and_name))
+		                ?: go_table_name(table, &texts.source, entry_and_name[1], name, sizeof(name));
+		if (r == -EIO)
+			return r;
+		/* A wrapper of the same name comes later. */
+		for (size_t k = 0; r == 0 && k < count; k++)
+			if (!ret[k].end && strcmp(name, names[k]) == 0)
+				ret[k] = (struct function_extent){ module->text_address + found[0].entry,
+					                           module->text_address + found[1].entry };
+	}
+	return 0;
 }

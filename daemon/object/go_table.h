@@ -52,6 +52,10 @@ struct go_function {
 int go_function_find(const struct go_table *table, const struct source *source, uint64_t address,
                      struct go_function *ret);
 
+/* Blocks. Finds functions of the runtime, which is linked first. One that is missing gets zeros. */
+int go_table_find_runtime_functions(const struct go_table *table, const struct source *source,
+                                    const char *const *names, size_t count, struct function_extent *ret);
+
 /* A value that holds for a run of instructions. */
 struct go_run {
 	uint64_t start, end;

@@ -19,7 +19,8 @@ enum {
 static const char *const state_names[] = { [THREAD_RUNNING] = "running",
 	                                   [THREAD_RUNNABLE] = "runnable",
 	                                   [THREAD_SLEEPING] = "sleeping",
-	                                   [THREAD_DISK] = "disk" };
+	                                   [THREAD_DISK] = "disk",
+	                                   [THREAD_IN_SYSCALL] = "syscall" };
 
 void builder_init(struct builder *builder, struct profile *profile, const struct interval *interval,
                   const struct type_description *type, int64_t period)

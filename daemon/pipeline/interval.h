@@ -35,6 +35,7 @@ enum thread_state {
 	THREAD_RUNNABLE,
 	THREAD_SLEEPING,
 	THREAD_DISK,
+	THREAD_IN_SYSCALL, /* of a goroutine, also in C code; it may run or sleep */
 };
 
 /* What sets one sample apart from another. */

@@ -223,7 +223,7 @@ struct process *process_table_identify(struct process_table *table, const struct
 	if (process->has_missed_events)
 		note_loss(process, sample->time_ns);
 	process->seen_ns = sample->time_ns;
-	if (!process->start_time_ns && sample->start_time_ns)
+	if (!process->start_wall_ns && sample->start_time_ns)
 		process->start_wall_ns =
 			wall_clock_ns() - clock_read_ns(CLOCK_BOOTTIME) + (int64_t)sample->start_time_ns;
 	process->start_time_ns = sample->start_time_ns;

@@ -16,11 +16,14 @@ enum {
 	STAT_STATE = 3,
 	STAT_PARENT = 4,
 	STAT_FLAGS = 9,
+	STAT_START_TIME = 22,
 	STAT_START_CODE = 26,
 	STAT_END_CODE = 27,
 	STAT_START_STACK = 28,
 };
 enum {
+	PF_EXITING = 0x4,
+	PF_FORKNOEXEC = 0x40,
 	PF_KTHREAD = 0x00200000,
 	SMALLEST_PAGE_BYTES = 4096
 };
@@ -72,7 +75,10 @@ int procfs_parse_status(const char *text, struct procfs_status *ret)
 	*ret = (struct procfs_status){
 		.fingerprint = { fields[STAT_START_CODE], fields[STAT_END_CODE], fields[STAT_START_STACK] },
 		.parent_pid = fields[STAT_PARENT],
+		.start_time_ns = (int64_t)(fields[STAT_START_TIME] * (SECOND_NS / sysconf(_SC_CLK_TCK))),
 		.is_kernel_thread = fields[STAT_FLAGS] & PF_KTHREAD,
+		.is_exiting = fields[STAT_FLAGS] & PF_EXITING,
+		.lacks_exec = fields[STAT_FLAGS] & PF_FORKNOEXEC,
 	};
 	return 0;
 }

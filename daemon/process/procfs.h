@@ -14,7 +14,9 @@ int procfs_read_memory(uint32_t tid, uint64_t address, void *bytes, size_t size)
 struct procfs_status {
 	struct image_fingerprint fingerprint;
 	uint32_t parent_pid;
-	bool is_kernel_thread;
+	int64_t start_time_ns; /* since boot, to the clock tick */
+	bool is_kernel_thread, is_exiting;
+	bool lacks_exec; /* since its fork */
 };
 
 int procfs_parse_status(const char *text, struct procfs_status *ret);

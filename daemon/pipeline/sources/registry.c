@@ -1,3 +1,4 @@
+#include "pipeline/sources/go/go.h"
 #include "pipeline/sources/locks/locks.h"
 #include "pipeline/sources/source.h"
 #include "pipeline/sources/wall/wall.h"
@@ -5,5 +6,6 @@
 const struct type_source_kind *const type_source_registry[] = {
 	&wall_source,
 	&locks_source,
+	&go_source,
 	NULL,
 };

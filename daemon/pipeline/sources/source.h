@@ -23,6 +23,7 @@ struct type_source {
 struct type_source_kind {
 	unsigned types;
 	size_t state_bytes;
+	bool finds_processes; /* also idle ones, so it runs whenever a rule may choose types */
 
 	/* In the agent a failure is a warning. done() is called even then. */
 	int (*start)(struct type_source *source, struct error *err);

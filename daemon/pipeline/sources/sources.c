@@ -38,6 +38,14 @@ static int start(struct type_sources *sources, size_t index, unsigned types, str
 	return r;
 }
 
+static bool rules_choose_types(const struct pipeline_options *options)
+{
+	scoped_value(labels_done) struct labels keys = { 0 };
+
+	return !options->disabled && options->rules && relabel_rules_list_keys(options->rules, &keys) == 0 &&
+	       labels_get(&keys, LABEL_TYPES);
+}
+
 int type_sources_choose(struct type_sources *sources, unsigned types, struct error *err)
 {
 	int result = 0;
@@ -46,7 +54,10 @@ int type_sources_choose(struct type_sources *sources, unsigned types, struct err
 	for (size_t i = 0; type_source_registry[i]; i++) {
 		assert(i < MAX_TYPE_SOURCES);
 		struct type_source *source = sources->running[i];
-		unsigned wanted = types & type_source_registry[i]->types;
+		const struct type_source_kind *kind = type_source_registry[i];
+		unsigned wanted = kind->finds_processes && rules_choose_types(sources->pattern.options)
+		                          ? kind->types
+		                          : types & kind->types;
 
 		if (!wanted) {
 			source_free(take(sources->running[i]));

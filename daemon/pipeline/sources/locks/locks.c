@@ -55,13 +55,26 @@ static struct lock_wait *wait_for(struct locks *locks, uint64_t id)
 	return known;
 }
 
+/* Such a process has the records of its runtime instead, which blame the holder and not the waiter. */
+static bool is_go_program(struct collector *collector, struct member *member)
+{
+	collector_describe(collector, member);
+	return member->executable && object_go_table(member->executable->object);
+}
+
 static void on_stack(struct type_source *source, const struct sample *sample, struct kept_stack *stack,
                      struct interval *interval)
 {
 	struct locks *locks = (struct locks *)source;
 	uint64_t id = sample->details[LOCK_WAIT_ID];
-	struct lock_wait *wait = id ? wait_for(locks, id) : NULL;
 
+	if (is_go_program(source->collector, interval->members.items[stack->key.member])) {
+		if (sample->rate_key)
+			lock_watch_exclude(locks->watch, sample->rate_key);
+		return;
+	}
+
+	struct lock_wait *wait = id ? wait_for(locks, id) : NULL;
 	if (!wait || wait->stack)
 		return;
 	wait->stack = kept_stack_ref(stack);
