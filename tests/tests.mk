@@ -105,6 +105,13 @@ test-interop:
 	@$(MAKE) --no-print-directory all $(SERVERS:%=$(BUILD)/interop-servers/%)
 	@SERVERS='$(SERVERS)' $(subst $(PYTHON),$(BUILD)/interop-tools/bin/python,$(PYTEST)) tests/interop $(ARGS)
 
+# See docs/performance.md. The guest is needed only for OpenTelemetry's profiler.
+.PHONY: bench
+bench:
+	@packaging/install-packages build test bench $(if $(OTEL_PROFILER_BIN),guest debian-guest)
+	@$(MAKE) --no-print-directory -j$(JOBS) all
+	@EVERPROF_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests $(PYTHON) -B -m bench.cost $(ARGS)
+
 $(NODE_TOOLS)/tsc:
 	@command -v npm >/dev/null || packaging/install-packages node
 	npm install --silent --ignore-scripts --prefix $(LINT_TOOLS)/node \

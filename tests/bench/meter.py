@@ -88,6 +88,10 @@ class Cgroup:
         stat = numbers_in(self.path / "memory.stat")
         return stat["anon"] + stat["shmem"], stat["kernel"]
 
+    def resident_bytes(self) -> int:
+        sizes = [text_of(f"/proc/{pid}/statm").split() for pid in self.pids()]
+        return sum(int(pages[1]) for pages in sizes if pages) * os.sysconf("SC_PAGE_SIZE")
+
     @contextlib.contextmanager
     def frozen(self) -> Iterator[None]:
         (self.path / "cgroup.freeze").write_text("1")
@@ -149,6 +153,7 @@ class Meter:
     def __init__(self, group: Cgroup, poll_seconds: float = 0.02) -> None:
         self.group, self.poll_seconds = group, poll_seconds
         self.history: list[tuple[float, Memory]] = []
+        self.peak_resident_bytes = 0  # as ps shows it: with mapped files, without the kernel's
         self._programs: dict[int, int] = {}
         self._sleeps: dict[str, int] = {}
         self._perf_ring_bytes = 0
@@ -170,8 +175,9 @@ class Meter:
         self._survey()
         with self._lock:
             programs = [numbers_in(f"/proc/self/fdinfo/{held}") for held in self._programs.values()]
+            self.history.append((now := time.monotonic(), self.memory()))
             return Reading(
-                time.monotonic(),
+                now,
                 self.group.cpu_seconds(),
                 sum(program["run_time_ns"] for program in programs) / 1e9,
                 sum(program["run_cnt"] for program in programs),
@@ -195,6 +201,7 @@ class Meter:
                 self._survey()
                 next_survey = time.monotonic() + max(SURVEY_SECONDS, 5 * self.poll_seconds)
             self.history.append((time.monotonic(), self.memory()))
+            self.peak_resident_bytes = max(self.peak_resident_bytes, self.group.resident_bytes())
             self._closed.wait(self.poll_seconds)
 
     def _survey(self) -> None:
