@@ -71,6 +71,14 @@ static int64_t changed_at_ns(const struct stat *status, enum route route)
 	return stamp_ns <= 0 || stamp_ns > now_ns ? 0 : monotonic_ns() - (now_ns - stamp_ns);
 }
 
+/* Two changes within one tick of the file system's clock, which may be a second, have the same time. */
+static int64_t telling_ctime_ns(int fd, const struct stat *status)
+{
+	int64_t ctime_ns = timespec_ns(status->st_ctim);
+
+	return ctime_ns < wall_clock_ns() - 2 * SECOND_NS && file_is_local(fd) ? ctime_ns : 0;
+}
+
 /* Takes `fd`, which may be an error. */
 static bool consider(struct search *search, int fd, enum route route)
 {
@@ -88,6 +96,7 @@ static bool consider(struct search *search, int fd, enum route route)
 	search->found.fd = fd;
 	search->found.stamp = file_stamp_of(fd);
 	search->found.changed_ns = changed_at_ns(&status, route);
+	search->found.telling_ctime_ns = telling_ctime_ns(fd, &status);
 	return true;
 }
 

@@ -17,6 +17,7 @@ enum {
 };
 #define FRESH_NS (250 * MILLISECOND_NS)
 #define FILE_CLOCK_TICK_NS (10 * MILLISECOND_NS)
+#define GLANCING_NS (DESCRIPTOR_HOLD_NS / 4 * 3) /* a search also renews the root directory */
 #define BINDING_HOLD_NS (30 * SECOND_NS)
 #define SHORT_BINDING_HOLD_NS (2 * SECOND_NS) /* with many modules, or little memory */
 #define BLOCK_AGE_NS (2 * MINUTE_NS) /* an unused block stays for one to two of these */
@@ -27,9 +28,10 @@ enum {
 /* What one mapped file turned out to be, at one offset and in one mount namespace. */
 struct binding {
 	struct module *module;
-	int64_t checked_ns;           /* mappings made before this need no new look at the file */
-	int64_t changed_ns;           /* samples from before this may have seen other contents */
-	int64_t retry_ns, backoff_ns; /* after a failure */
+	int64_t checked_ns;                 /* mappings made before this need no new look at the file */
+	int64_t changed_ns;                 /* samples from before this may have seen other contents */
+	int64_t retry_ns, backoff_ns;       /* after a failure */
+	int64_t found_ns, telling_ctime_ns; /* of the last search */
 	bool has_hung;
 	int64_t used_ns;
 	bool busy, hung, not_elf;
@@ -122,6 +124,22 @@ static bool predates_contents(const struct binding *binding, const struct mappin
 	return time_ns < binding->changed_ns + doubt_ns;
 }
 
+/*
+ * Spares a new mapping the wait for a worker. The open descriptor keeps the inode from being reused, and no
+ * write, rename or unlink leaves its change time as it was.
+ */
+static bool is_plainly_unchanged(const struct binding *binding, int64_t now_ns)
+{
+	const struct module *module = binding->module;
+	struct stat status;
+
+	/* That is the vDSO of all 64-bit processes. */
+	if (!module->stamp.device && !module->stamp.inode)
+		return true;
+	return module->fd >= 0 && binding->telling_ctime_ns && now_ns - binding->found_ns < GLANCING_NS &&
+	       fstat(module->fd, &status) == 0 && timespec_ns(status.st_ctim) == binding->telling_ctime_ns;
+}
+
 static enum code_kind bind(struct module_table *table, struct mapping *mapping, uint64_t address,
                            const struct sample_origin *origin)
 {
@@ -129,6 +147,12 @@ static enum code_kind bind(struct module_table *table, struct mapping *mapping, 
 
 	if (!binding)
 		return CODE_UNREADABLE;
+
+	if (binding->checked_ns < mapping->mapped_ns && binding->module && !binding->busy) {
+		int64_t now_ns = monotonic_ns();
+
+		binding->checked_ns = is_plainly_unchanged(binding, now_ns) ? now_ns : binding->checked_ns;
+	}
 
 	bool checked = binding->checked_ns >= mapping->mapped_ns;
 	if (checked && binding->module) {
@@ -334,6 +358,8 @@ static void finish_binding(struct module_table *table, const struct purpose *pur
 	binding->checked_ns = purpose->sent_ns;
 	binding->busy = false;
 	binding->hung = !job;
+	binding->found_ns = purpose->sent_ns;
+	binding->telling_ctime_ns = job && job->result == 0 ? job->found.telling_ctime_ns : 0;
 	if (!job || job->result < 0) {
 		note_failed_binding(binding, purpose, job);
 		return;

@@ -8,6 +8,8 @@
 
 enum {
 	MAX_ENTRY_FRAME_BYTES = 32, /* what the first function pushes; no second frame fits in so little */
+	PREFETCHED_STACK_BYTES = 2048,
+	CACHE_LINE_BYTES = 64,
 	WALK_AT_PLANTED =
 		WALK_ON - 1, /* a coroutine's entry, or a function pointer taken for a return address */
 };
@@ -224,12 +226,22 @@ static int advance(struct walk *walk, struct frame_state states[2], struct unwin
 	return end == WALK_AT_PLANTED ? UNWIND_WHOLE : end;
 }
 
+/* Another CPU wrote the copy. Left to the walk, its cache misses would come one after the other. */
+static void prefetch_stack(const struct unwind_input *input)
+{
+	uint64_t size = input->window_count ? min(input->windows->size, (uint64_t)PREFETCHED_STACK_BYTES) : 0;
+
+	for (uint64_t offset = 0; offset < size; offset += CACHE_LINE_BYTES)
+		__builtin_prefetch(input->windows->bytes + offset);
+}
+
 void unwind_stack(struct unwinder *unwinder, const struct unwind_input *input, struct unwind_result *result)
 {
 	struct frame_state states[2] = { { .known = (1U << REGISTER_COUNT) - 1, .is_interrupted = true } };
 	struct walk walk = { unwinder, input, { input->windows, input->window_count } };
 	int end = WALK_ON;
 
+	prefetch_stack(input);
 	walk.go = go_walk_start(input->go_thread, &walk.stack);
 	memcpy(states[0].values, input->registers.values, sizeof(states[0].values));
 	for (result->count = 0; end == WALK_ON && result->count < UNWIND_MAX_FRAMES;)

@@ -266,3 +266,12 @@ def test_large_files_do_not_push_each_other_out(program, tmp_path):
         assert [session.ask(file, [])["detail"] for file in [first, second] * 2] == ["lines", "symbols"] * 2
         [warning] = session.warnings()
         assert f"{second}: its DWARF unpacks to 30 MiB and needs --symbol-memory 128M" in warning
+
+
+def test_a_small_file_gets_lines_however_many_came_before(program, tmp_path):
+    (tmp_path / "filler").write_bytes(bytes(10 << 20))
+    run("objcopy", f"--add-section=.debug_addr={tmp_path}/filler", program, tmp_path / "packed")
+    run("objcopy", "--compress-debug-sections=zlib", tmp_path / "packed")
+    copies = [shutil.copy(tmp_path / "packed", tmp_path / f"copy{number}") for number in range(8)]
+    with symbolizer("--symbol-memory=64M") as session:
+        assert [session.ask(file, [])["detail"] for file in copies] == ["lines"] * len(copies)

@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 import zipfile
 from pathlib import Path
 
@@ -152,6 +153,19 @@ def test_one_inode_overwritten_and_restored_before_it_is_looked_at(program, reco
 
     assert any(sample.labels["thread"] == "second" for sample in profile.samples)
     assert count(profile, "alpha") > 60
+    assert count(profile, "alpha", lambda sample: sample.labels["thread"] != "first") == 0
+
+
+def test_a_long_unchanged_file_overwritten_with_its_size_and_time(program, record, tmp_path):
+    """Of such a file only the change time is looked at again."""
+    for name in "alpha", "omega":
+        os.utime(shutil.copy(program(name, "-g"), tmp_path), (1, 1))
+    run("cp", "-p", "alpha", "same", cwd=tmp_path)
+    wait_until(lambda: time.time() - (tmp_path / "same").stat().st_ctime > 2)
+    script = "./same name first burn 300; cp -p omega same; ./same name second burn 300"
+    profile = record("sh", "-c", script)
+
+    assert count(profile, "omega") > 60
     assert count(profile, "alpha", lambda sample: sample.labels["thread"] != "first") == 0
 
 

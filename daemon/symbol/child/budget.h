@@ -6,6 +6,10 @@
 struct budget {
 	uint64_t limit_bytes;
 	int statm_fd;
+
+	/* May be NULL. Forgets other files than the one in use, until at most this much is used. */
+	void (*make_room)(void *context, uint64_t most_used_bytes);
+	void *context;
 };
 
 /* Resident memory that no file backs. */

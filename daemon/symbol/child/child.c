@@ -182,7 +182,7 @@ static noreturn void serve(struct file_cache *cache)
 
 int symbol_child_main(int argc, char **argv)
 {
-	struct file_cache cache = { 0 };
+	struct file_cache cache = { .budget = { .make_room = file_cache_make_room, .context = &cache } };
 
 	if (argc != 2 || parse_number(argv[1], 1, UINT64_MAX, &cache.budget.limit_bytes, NULL) < 0) {
 		log_error("'%s' is only for everprof itself to run", argv[0]);

@@ -80,8 +80,13 @@ static int check_room(const struct dwarf_names *names, const struct budget *budg
 {
 	uint64_t copied_bytes = names->image.copied_bytes + names->shared.copied_bytes;
 	/* Half as much again is for the indexes. */
-	uint64_t needed_bytes = budget_used_bytes(budget) + copied_bytes / 2 * 3, advised_bytes = MIB;
+	uint64_t own_bytes = copied_bytes / 2 * 3;
 
+	/* Large files would push each other out for ever, and be unpacked again at each question. */
+	if (budget->make_room && own_bytes <= budget->limit_bytes / 4)
+		budget->make_room(budget->context, budget->limit_bytes - own_bytes);
+
+	uint64_t needed_bytes = budget_used_bytes(budget) + own_bytes, advised_bytes = MIB;
 	if (needed_bytes <= budget->limit_bytes || copied_bytes <= DWARF_ALWAYS_COPIED_BYTES)
 		return 0;
 	while (advised_bytes < needed_bytes)

@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 
+#include "base/arith.h"
 #include "base/clock.h"
 #include "symbol/child/must.h"
 
@@ -19,7 +20,8 @@ struct file_names *file_cache_use(struct file_cache *cache, uint64_t file_id)
 		file->names = file_names_new(&cache->budget);
 		must_have_memory(map_put(&cache->files, file_id, file));
 	}
-	file->used_ns = monotonic_ns();
+	/* Strictly the latest, also by a coarse clock: the file in use must never be the one to go. */
+	file->used_ns = cache->used_ns = max(monotonic_ns(), cache->used_ns + 1);
 	return file->names;
 }
 
@@ -66,6 +68,14 @@ static const struct map_slot *least_recently_used(const struct file_cache *cache
 	return oldest;
 }
 
+void file_cache_make_room(void *context, uint64_t most_used_bytes)
+{
+	struct file_cache *cache = context;
+
+	while (cache->files.count > 1 && holds_more_than(cache, most_used_bytes))
+		file_cache_forget(cache, least_recently_used(cache)->key);
+}
+
 void file_cache_trim(struct file_cache *cache)
 {
 	int64_t since_ns = monotonic_ns() - CHILD_KEEP_SECONDS * SECOND_NS;
@@ -76,6 +86,5 @@ void file_cache_trim(struct file_cache *cache)
 		malloc_trim(0);
 
 	/* Some of the budget is kept free for reading, unless the file in use needs it. */
-	while (cache->files.count > 1 && holds_more_than(cache, cache->budget.limit_bytes / 8 * 7))
-		file_cache_forget(cache, least_recently_used(cache)->key);
+	file_cache_make_room(cache, cache->budget.limit_bytes / 8 * 7);
 }
