@@ -29,7 +29,7 @@ struct sizing {
 };
 
 static const struct sizing continuous_sizing = { 16 * KIB, 1 * MIB, 32 * MIB, 4, 16 * MIB };
-static const struct sizing recording_sizing = { 8 * KIB, 8 * MIB, 128 * MIB, 16, 64 * MIB };
+static const struct sizing recording_sizing = { 4 * KIB, 8 * MIB, 128 * MIB, 16, 64 * MIB };
 
 #define LEAST_MAX_STACK_BYTES (128 * KIB)
 #define MOST_MAX_STACK_BYTES MIB

@@ -114,12 +114,22 @@ size_t interval_memory_bytes(const struct interval *interval)
 	       interval->members.count * USUAL_MEMBER_BYTES;
 }
 
-bool interval_has_names(const struct interval *interval)
+static bool member_has_names(const struct member *member)
 {
-	array_each(member, &interval->members)
-		array_each(placement, &(*member)->placements)
-			if (placement->cache->answered < placement->newest_serial)
-				return false;
+	array_each(placement, &member->placements)
+		if (placement->cache->answered < placement->newest_serial)
+			return false;
+	return true;
+}
+
+/* It is asked at every answer, so it starts where it stopped last. */
+bool interval_has_names(struct interval *interval)
+{
+	for (size_t left = interval->members.count; left; left--) {
+		if (!member_has_names(interval->members.items[interval->awaited_member]))
+			return false;
+		interval->awaited_member = (interval->awaited_member + 1) % interval->members.count;
+	}
 	return true;
 }
 

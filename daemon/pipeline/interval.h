@@ -65,6 +65,8 @@ struct interval {
 	int64_t periods[PROFILE_TYPE_COUNT]; /* by type_index(); 0 for the usual */
 	double rate_share; /* of the configured rates, at which it was sampled; set at its end */
 	struct interval *next;
+	bool is_described;     /* once it is closed: every member has all that its labels need */
+	size_t awaited_member; /* the one that last lacked a name */
 
 	ARRAY(struct member *) members;
 	struct map members_by_id;
@@ -92,7 +94,7 @@ int interval_add(struct interval *interval, struct sample_key key, struct frame 
 size_t interval_memory_bytes(const struct interval *interval);
 
 /* Whether every frame has all the name that it will get. */
-bool interval_has_names(const struct interval *interval);
+bool interval_has_names(struct interval *interval);
 
 static inline struct frame *const *interval_stack(const struct interval *interval, uint32_t stack,
                                                   size_t *ret_count)

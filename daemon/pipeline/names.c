@@ -29,6 +29,7 @@ struct names {
 	ARRAY(struct question) questions;
 	uint64_t budget_bytes;
 	bool omits_lines;
+	bool symbolizer_is_full; /* for the rest of this exchange */
 	struct {
 		uint64_t first, last;
 	} lasting_kernel_code; /* as far as answers have shown; other kernel code may be unloaded */
@@ -331,10 +332,14 @@ void name_cache_process_ended(struct name_cache *cache, const struct module_tabl
 		cache->is_urgent = true;
 }
 
-static bool goes_on_gathering(const struct question *question, struct module_table *modules, int64_t now_ns)
+static bool goes_on_gathering(const struct question *question, struct module_table *modules,
+                              enum gathering gathering, int64_t now_ns)
 {
 	const struct name_cache *cache = question->cache;
 
+	if (gathering == GATHER_NONE || (gathering == GATHER_INSTALLED && cache->module &&
+	                                 !module_table_is_installed(modules, cache->module)))
+		return false;
 	return now_ns < question->due_ns && !cache->is_urgent && !question->freshened &&
 	       (!cache->module || module_table_hold_open(modules, cache->module));
 }
@@ -346,7 +351,10 @@ static void ask(struct names *names, struct question *question, struct module_ta
 	if (cache->module && !question->freshened)
 		module_table_freshen(modules, cache->module);
 	question->freshened = true;
-	if ((cache->module && cache->module->fd < 0 && module_is_busy(cache->module)) ||
+	if (names->symbolizer_is_full && cache->module && cache->module->fd >= 0)
+		module_table_hold_open(modules, cache->module);
+	if (names->symbolizer_is_full ||
+	    (cache->module && cache->module->fd < 0 && module_is_busy(cache->module)) ||
 	    question_out(names, cache->file_id))
 		return;
 
@@ -360,13 +368,15 @@ static void ask(struct names *names, struct question *question, struct module_ta
 	struct symbol_request request = request_for(cache, modules);
 	request.addresses = addresses;
 	request.address_count = count;
-	if (symbolizer_ask(names->symbolizer, &request) < 0)
+	int r = symbolizer_ask(names->symbolizer, &request);
+	names->symbolizer_is_full = r == -ENOBUFS;
+	if (r < 0)
 		return;
 	question->asked = count;
 	cache->is_urgent = false;
 }
 
-void names_exchange(struct names *names, struct module_table *modules, bool may_gather)
+void names_exchange(struct names *names, struct module_table *modules, enum gathering gathering)
 {
 	int64_t now_ns = monotonic_ns();
 
@@ -374,6 +384,7 @@ void names_exchange(struct names *names, struct module_table *modules, bool may_
 	     symbol_reply_free(reply))
 		take_reply(names, reply);
 
+	names->symbolizer_is_full = false;
 	for (size_t i = 0; i < names->questions.count;) {
 		struct question *question = &names->questions.items[i];
 
@@ -382,7 +393,7 @@ void names_exchange(struct names *names, struct module_table *modules, bool may_
 			*question = names->questions.items[--names->questions.count];
 			continue;
 		}
-		if (!question->asked && !(may_gather && goes_on_gathering(question, modules, now_ns)))
+		if (!question->asked && !goes_on_gathering(question, modules, gathering, now_ns))
 			ask(names, question, modules);
 		i++;
 	}
@@ -472,23 +483,39 @@ static void probe_if_provisional(struct names *names, struct name_cache *cache)
 	}
 }
 
+struct sized_cache {
+	uint64_t bytes, file_id;
+};
+
+static int largest_first(const void *a, const void *b)
+{
+	return compare(((const struct sized_cache *)b)->bytes, ((const struct sized_cache *)a)->bytes);
+}
+
+static void keep_to_budget(struct names *names)
+{
+	scoped(array) ARRAY(struct sized_cache) caches = { 0 };
+	uint64_t total = 0;
+
+	map_each(slot, &names->caches)
+		total += cache_bytes(slot->value);
+	if (total <= names->budget_bytes)
+		return;
+	map_each(slot, &names->caches)
+		if (array_push(&caches, (struct sized_cache){ cache_bytes(slot->value), slot->key }) < 0)
+			break;
+	array_sort(&caches, largest_first);
+	for (size_t i = 0; i < caches.count && total > names->budget_bytes; i++) {
+		total -= caches.items[i].bytes;
+		forget_cache(names, caches.items[i].file_id);
+	}
+}
+
 void names_sweep(struct names *names, int64_t now_ns)
 {
 	names->latest = NULL;
 	map_remove_if(&names->caches, drop_if_expired, &now_ns);
 	map_each(slot, &names->caches)
 		probe_if_provisional(names, slot->value);
-	for (;;) {
-		const struct name_cache *largest = NULL;
-		uint64_t total = 0;
-
-		map_each(slot, &names->caches) {
-			total += cache_bytes(slot->value);
-			if (!largest || cache_bytes(slot->value) > cache_bytes(largest))
-				largest = slot->value;
-		}
-		if (!largest || total <= names->budget_bytes)
-			return;
-		forget_cache(names, largest->file_id);
-	}
+	keep_to_budget(names);
 }

@@ -37,7 +37,7 @@ struct name_cache {
 	int64_t known_ns;   /* when its first answer came, or 0 */
 	bool queued;
 	bool lacks_lines; /* some were left out to save memory */
-	bool is_urgent; /* its new frames cannot wait */
+	bool is_urgent;   /* its new frames cannot wait */
 };
 
 struct name_cache *name_cache_ref(struct name_cache *cache);
@@ -59,8 +59,15 @@ struct frame *names_placeholder(struct names *names, enum frame_kind kind, const
 /* A process that ran these frames has ended, and their file may be the next to go. */
 void name_cache_process_ended(struct name_cache *cache, const struct module_table *modules);
 
-/* Takes in the answers that have come, and asks about new frames: about all, unless they `may_gather`. */
-void names_exchange(struct names *names, struct module_table *modules, bool may_gather);
+/* Whose addresses may gather before they are asked about. */
+enum gathering {
+	GATHER_NONE,
+	GATHER_INSTALLED, /* the kernel's, and those of the files that module_table_is_installed() */
+	GATHER_ALL,
+};
+
+/* Takes in the answers that have come, and asks about new frames. */
+void names_exchange(struct names *names, struct module_table *modules, enum gathering gathering);
 int names_fd(const struct names *names);
 
 void names_forget_module(struct names *names, const struct module *module);

@@ -18,6 +18,7 @@
 #define ON_DEMAND_NAME_WAIT_NS (30 * SECOND_NS)
 #define LAST_POD_WAIT_NS (2 * SECOND_NS)
 #define FINISH_POLL_NS (20 * MILLISECOND_NS)
+#define KEEP_UP_PERIOD_NS (10 * MILLISECOND_NS)
 #define SWEEP_PERIOD_NS SECOND_NS
 #define MEASURE_PERIOD_NS (20 * MILLISECOND_NS) /* at the shortest; nothing wakes us for it */
 
@@ -50,6 +51,8 @@ struct pipeline {
 	struct sample_counts counts;
 	int64_t next_read_ns, next_close_ns, next_sweep_ns, next_measure_ns;
 	int64_t retry_allowed_ns, retry_due_ns;
+	int64_t next_keep_up_ns;
+	bool has_kept_answers; /* files came while it was sealing, and the sources have yet to hear of that */
 };
 
 /* Copied stacks may hold secrets, which must not end up in a core dump. Files and CPUs each cost descriptors.
@@ -254,14 +257,44 @@ static void close_interval(struct pipeline *pipeline)
 
 static bool is_ready(struct pipeline *pipeline, struct interval *interval, int64_t now_ns)
 {
-	bool described = true;
-
 	if (interval->waiting)
 		return false;
-	array_each(member, &interval->members)
-		described &= collector_describe(pipeline->collector, *member);
-	return (described && interval_has_names(interval)) ||
+	if (!interval->is_described) {
+		interval->is_described = true;
+		array_each(member, &interval->members)
+			interval->is_described &= collector_describe(pipeline->collector, *member);
+	}
+	return (interval->is_described && interval_has_names(interval)) ||
 	       now_ns - interval->end_ns > name_wait_ns(pipeline);
+}
+
+/* A pass unwinds every waiting sample again. However many answers come, that takes half of our time at most.
+ */
+static void retry_waiting(struct pipeline *pipeline)
+{
+	int64_t start_ns = monotonic_ns();
+
+	collector_retry(pipeline->collector, start_ns - SAMPLE_WAIT_NS);
+	int64_t end_ns = monotonic_ns();
+	pipeline->retry_allowed_ns = end_ns + (end_ns - start_ns);
+	pipeline->retry_due_ns = NO_DEADLINE;
+}
+
+/* On a large machine, sealing takes longer than the ring lasts. None of this touches a ready interval. */
+static void keep_up_with_samples(void *context)
+{
+	struct pipeline *pipeline = context;
+	struct collector *collector = pipeline->collector;
+
+	if (monotonic_ns() < pipeline->next_keep_up_ns)
+		return;
+	read_capture(pipeline);
+	if (module_table_collect(collector->modules)) {
+		pipeline->has_kept_answers = true;
+		retry_waiting(pipeline);
+	}
+	module_table_send_wants(collector->modules);
+	pipeline->next_keep_up_ns = monotonic_ns() + KEEP_UP_PERIOD_NS;
 }
 
 /* Its samples are counted already. */
@@ -282,8 +315,15 @@ static void seal_ready(struct pipeline *pipeline, int64_t now_ns)
 {
 	for (struct interval *interval;
 	     (interval = pipeline->closed) && is_ready(pipeline, interval, now_ns);) {
-		struct seal_context context = { &pipeline->options, capture_measure(pipeline->capture),
-			                        &pipeline->policy, &pipeline->held, &pipeline->counts };
+		struct seal_context context = { &pipeline->options,
+			                        capture_measure(pipeline->capture),
+			                        &pipeline->policy,
+			                        &pipeline->held,
+			                        &pipeline->counts,
+			                        keep_up_with_samples,
+			                        pipeline };
+
+		pipeline->next_keep_up_ns = monotonic_ns() + KEEP_UP_PERIOD_NS;
 		struct profile_batch *batch = seal_interval(interval, &context);
 
 		if (batch)
@@ -349,27 +389,16 @@ static void sweep(struct pipeline *pipeline, int64_t now_ns)
 	pipeline->next_sweep_ns = now_ns + SWEEP_PERIOD_NS / 2;
 }
 
-/* A pass unwinds every waiting sample again. However many answers come, that takes half of our time at most.
- */
-static void retry_waiting(struct pipeline *pipeline)
-{
-	int64_t start_ns = monotonic_ns();
-
-	collector_retry(pipeline->collector, start_ns - SAMPLE_WAIT_NS);
-	int64_t end_ns = monotonic_ns();
-	pipeline->retry_allowed_ns = end_ns + (end_ns - start_ns);
-	pipeline->retry_due_ns = NO_DEADLINE;
-}
-
 /* Does all that can be done without waiting. */
 static void step(struct pipeline *pipeline, bool capture_is_ready, unsigned ready_sources)
 {
 	struct collector *collector = pipeline->collector;
 	int64_t now_ns = monotonic_ns();
-	bool answered = module_table_collect(collector->modules);
+	bool answered = module_table_collect(collector->modules) || pipeline->has_kept_answers;
 	bool reads = inspector_gather(collector->inspector) || capture_is_ready || ready_sources ||
 	             now_ns >= pipeline->next_read_ns;
 
+	pipeline->has_kept_answers = false;
 	if (now_ns >= pipeline->next_close_ns) {
 		close_interval(pipeline);
 		pipeline->next_close_ns +=
@@ -391,7 +420,9 @@ static void step(struct pipeline *pipeline, bool capture_is_ready, unsigned read
 	if (sweeps)
 		interval_hurry_ended(collector->open, collector->modules);
 	names_exchange(collector->names, collector->modules,
-	               pipeline->options.capture.continuous && !pipeline->closed);
+	               pipeline->closed                       ? GATHER_NONE
+	               : pipeline->options.capture.continuous ? GATHER_ALL
+	                                                      : GATHER_INSTALLED);
 	seal_ready(pipeline, now_ns);
 	module_table_send_wants(collector->modules);
 	if (sweeps)

@@ -10,6 +10,10 @@
 #define NO_PROFILE UINT32_MAX
 #define NOT_PLACED (UINT32_MAX - 1)
 
+enum {
+	SAMPLES_BETWEEN_PAUSES = 256
+};
+
 /* A sample's index in the interval, and that of the profile which gets it. */
 struct assignment {
 	uint32_t profile, sample;
@@ -146,11 +150,30 @@ static int place_member(struct sealer *sealer, const struct member *member, enum
 	return min(r, 0);
 }
 
-static int by_profile(const void *left, const void *right)
+static void pause_at(const struct sealer *sealer, size_t progress)
 {
-	const struct assignment *a = left, *b = right;
+	if (progress % SAMPLES_BETWEEN_PAUSES == 0)
+		sealer->context->keep_up(sealer->context->context);
+}
 
-	return compare(a->profile, b->profile) ?: compare(a->sample, b->sample);
+/* By counting, and so in linear time. The samples of a profile keep their order. */
+static int sort_by_profile(struct sealer *sealer)
+{
+	size_t count = sealer->assignments.count;
+	scoped(free) uint32_t *starts = calloc(sealer->drafts.count + 1, sizeof(*starts));
+	scoped(array) typeof(sealer->assignments) unsorted = sealer->assignments;
+
+	sealer->assignments = (typeof(unsorted)){ 0 };
+	if (!starts || array_reserve(&sealer->assignments, count) < 0)
+		return -ENOMEM;
+	array_each(assignment, &unsorted)
+		starts[assignment->profile + 1]++;
+	for (size_t i = 1; i < sealer->drafts.count; i++)
+		starts[i] += starts[i - 1];
+	array_each(assignment, &unsorted)
+		sealer->assignments.items[starts[assignment->profile]++] = *assignment;
+	sealer->assignments.count = count;
+	return 0;
 }
 
 static int assign_sample(struct sealer *sealer, size_t index)
@@ -181,11 +204,12 @@ static int assign_samples(struct sealer *sealer)
 	for (size_t i = 0; i < interval->members.count * PROFILE_TYPE_COUNT; i++)
 		if (array_push(&sealer->profile_of_member, NOT_PLACED) < 0)
 			return -ENOMEM;
-	for (size_t i = 0; sealer->profile_of_member.count && i < interval->tallies.count; i++)
+	for (size_t i = 0; sealer->profile_of_member.count && i < interval->tallies.count; i++) {
 		if (assign_sample(sealer, i) < 0)
 			return -ENOMEM;
-	array_sort(&sealer->assignments, by_profile);
-	return 0;
+		pause_at(sealer, i);
+	}
+	return sort_by_profile(sealer);
 }
 
 /* A member whose executable has the most of these samples, or NULL. */
@@ -234,6 +258,7 @@ static int build_profile(const struct sealer *sealer, struct draft *draft, size_
 		builder_add(&builder, sealer->assignments.items[i].sample);
 		audit_sample(sealer->interval, sealer->assignments.items[i].sample, &draft->held.counts,
 		             options->quality);
+		pause_at(sealer, i);
 	}
 	builder_done(&builder);
 	return profile_check(profile, NULL);

@@ -11,6 +11,10 @@ struct seal_context {
 	const struct policy *policy;  /* for GROUP_BY_LABELS */
 	struct held *held;            /* takes the profiles whose labels are not final */
 	struct sample_counts *counts; /* takes all other samples, as kept or dropped */
+
+	/* Called after every little while. It may take samples, but must leave the interval as it is. */
+	void (*keep_up)(void *context);
+	void *context;
 };
 
 /* Returns NULL when out of memory. */

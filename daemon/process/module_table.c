@@ -20,7 +20,7 @@ enum {
 #define GLANCING_NS (DESCRIPTOR_HOLD_NS / 4 * 3) /* a search also renews the root directory */
 #define BINDING_HOLD_NS (30 * SECOND_NS)
 #define SHORT_BINDING_HOLD_NS (2 * SECOND_NS) /* with many modules, or little memory */
-#define BLOCK_AGE_NS (2 * MINUTE_NS) /* an unused block stays for one to two of these */
+#define BLOCK_AGE_NS (2 * MINUTE_NS)          /* an unused block stays for one to two of these */
 #define FIRST_RETRY_NS (20 * MILLISECOND_NS)
 #define LAST_RETRY_NS (30 * SECOND_NS)
 #define HUNG_RETRY_NS (2 * MINUTE_NS)

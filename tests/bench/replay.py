@@ -19,7 +19,7 @@ PLAYER = BUILD / "tests/bench/player/player"
 
 SCRIPT = """
     redis-server --port 0 --unixsocket socket --save '' &
-    until redis-cli -s socket ping; do sleep 0.2; done
+    until redis-cli -s socket ping 2>&1; do sleep 0.2; done
     redis-benchmark -s socket -n 60000 -P 8 -r 50000 -t incr,sadd,zadd,get
     redis-cli -s socket shutdown
     sed s/700000/200000/ work.sql | sqlite3 work.db

@@ -22,6 +22,11 @@ struct appetite {
 static const struct appetite continuous_appetite = { 256 * MIB, 64 * MIB, 8 * MIB, 8 * MIB, 8 * MIB };
 static const struct appetite on_demand_appetite = { 2 * GIB, GIB, 64 * MIB, 128 * MIB, 128 * MIB };
 
+/* On a large machine the ceilings of the caches go by its CPUs. This much is 0.6 s of usual samples at 97 Hz.
+ */
+#define WAITING_BYTES_PER_CPU (256 * KIB)
+#define CACHE_BYTES_PER_CPU (128 * KIB)
+
 #define MOST_HELD_BYTES (16 * MIB)
 #define MOST_SEGMENT_BYTES (16 * MIB)
 
@@ -117,14 +122,14 @@ uint64_t memory_plan_heap_bytes(const struct memory_plan *plan, uint64_t kernel_
 	return max(plan->limit_bytes, other_bytes + LEAST_HEAP_BYTES) - other_bytes;
 }
 
-static void choose_ceilings(const struct appetite *appetite, struct memory_plan *plan)
+static void choose_ceilings(const struct appetite *appetite, unsigned cpus, struct memory_plan *plan)
 {
 	plan->ring_bytes = (plan->limit_bytes - plan->symbol_bytes) / 3;
 
 	uint64_t heap_bytes = memory_plan_heap_bytes(plan, plan->ring_bytes);
-	plan->block_bytes = min(appetite->block_bytes, heap_bytes / 8);
-	plan->name_bytes = min(appetite->name_bytes, heap_bytes / 4);
-	plan->waiting_bytes = min(appetite->waiting_bytes, heap_bytes / 4);
+	plan->block_bytes = min(max(appetite->block_bytes, cpus * CACHE_BYTES_PER_CPU), heap_bytes / 8);
+	plan->name_bytes = min(max(appetite->name_bytes, cpus * CACHE_BYTES_PER_CPU), heap_bytes / 4);
+	plan->waiting_bytes = min(max(appetite->waiting_bytes, cpus * WAITING_BYTES_PER_CPU), heap_bytes / 4);
 	plan->held_bytes = min(MOST_HELD_BYTES, heap_bytes / 7);
 	plan->segment_bytes = min(MOST_SEGMENT_BYTES, heap_bytes / 7);
 	plan->interval_bytes = heap_bytes / 8;
@@ -140,7 +145,7 @@ int memory_plan_make(const struct memory_wishes *wishes, const struct memory_hos
 
 	if (r < 0)
 		return r;
-	choose_ceilings(appetite_of(wishes), &plan);
+	choose_ceilings(appetite_of(wishes), host->possible_cpus, &plan);
 	*ret = plan;
 	return 0;
 }

@@ -4,6 +4,7 @@
  * has to be the first process of a PID namespace. bench/replay.py runs it.
  */
 #include <fcntl.h>
+#include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -13,6 +14,7 @@
 #include "base/arith.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "pipeline/pipeline.h"
@@ -23,7 +25,9 @@ enum {
 	FIRST_PID = 100000,
 	AGENT_HZ = 97,
 	GROWTH = 10,
+	PAUSE_US = 1000,
 };
+#define MOST_LATE_NS (5 * MILLISECOND_NS)
 
 struct load {
 	uint64_t processes, file_sets, passes, samples_a_second;
@@ -44,22 +48,30 @@ struct player {
 	const struct tape *tape;
 	struct load load;
 	size_t copies;
-	struct pipeline *pipeline;
 	struct rings *rings;
+	int done_fd;
+
+	/* The writer's. */
 	uint64_t samples;
-	int64_t start_ns;
-	int64_t writing_ns, writing_since_ns; /* of this thread's CPU time */
+	int64_t start_ns, writing_cpu_ns;
+	int64_t full_ns; /* for how long the kernel would have dropped samples */
 };
 
-/* Runs the pipeline until the samples so far are due. A pipeline that is behind holds the writing back. */
-static void let_read(struct player *player)
+/* Nothing is dropped: while a ring is full, the samples' schedule stands still. */
+static void wait_for_turn(struct player *player)
 {
-	player->writing_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - player->writing_since_ns;
-	rings_wake_reader(player->rings);
-	pipeline_run(player->pipeline, NULL, 0,
-	             player->start_ns +
-	                     (int64_t)(player->samples * SECOND_NS / player->load.samples_a_second));
-	player->writing_since_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+	for (int64_t since_ns; rings_are_full(player->rings); player->full_ns += monotonic_ns() - since_ns) {
+		since_ns = monotonic_ns();
+		usleep(PAUSE_US);
+	}
+
+	int64_t due_ns = player->start_ns + player->full_ns +
+	                 (int64_t)(player->samples * SECOND_NS / player->load.samples_a_second);
+	int64_t late_ns = monotonic_ns() - due_ns;
+	if (late_ns < 0)
+		usleep(PAUSE_US);
+	/* A writer that had to wait for a CPU does not make up for it in a burst. */
+	player->start_ns += max(late_ns - MOST_LATE_NS, INT64_C(0));
 }
 
 /* The copies take turns item by item, so that no sample finds what its own process left in the CPU's caches.
@@ -68,14 +80,25 @@ static void play_pass(struct player *player, uint64_t pass)
 {
 	array_each(item, &player->tape->items) {
 		for (size_t copy = 0; copy < player->copies; copy++) {
-			while (rings_are_due(player->rings))
-				let_read(player);
+			wait_for_turn(player);
 			rings_write(player->rings, item,
 			            (struct disguise){ FIRST_PID + copy * (player->tape->highest_tid + 1),
 			                               pass, copy % player->load.file_sets });
 			player->samples += item->record != NULL;
 		}
 	}
+}
+
+static void *write_passes(void *argument)
+{
+	struct player *player = argument;
+
+	player->start_ns = monotonic_ns();
+	for (uint64_t pass = 0; pass < player->load.passes; pass++)
+		play_pass(player, pass);
+	player->writing_cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+	eventfd_write(player->done_fd, 1);
+	return NULL;
 }
 
 static double cpu_ns_of(int who)
@@ -106,55 +129,83 @@ static double reset_peak_mib(void)
 	return status_mib("VmRSS:");
 }
 
-static void discard(void *context, struct profile_batch *batch)
+static void *free_batch(void *batch)
 {
 	profile_batch_free(batch);
+	return NULL;
 }
 
-static int start_pipeline(struct pipeline **ret, struct error *err)
+/* As in the agent, another thread takes it. */
+static void discard(void *context, struct profile_batch *batch)
 {
-	return pipeline_new(
-		&(struct pipeline_options){
-			.capture = { .scope = { SCOPE_ALL },
-	                             .sampler = SAMPLER_BPF,
-	                             .frequency_hz = AGENT_HZ,
-	                             .continuous = true },
-			.interval_ns = 10 * SECOND_NS,
-			.grouping = GROUP_BY_LABELS,
-			.types = PROFILE_CPU,
-			.on_batch = discard,
-		},
-		ret, err);
+	pthread_t thread;
+
+	if (thread_start("discard", free_batch, batch, &thread) < 0)
+		abort();
+	pthread_detach(thread);
 }
 
-/* Prints a row of the table. The CPU time is that of all threads and the symbol child, less the writing. */
+/* With the default memory of an agent that has enough CPUs for the load, and no limit on its CPU time. */
+static int start_pipeline(const struct load *load, struct pipeline **ret, struct error *err)
+{
+	struct memory_host host = memory_host_find();
+	struct pipeline_options wanted = {
+		.capture = { .scope = { SCOPE_ALL },
+		             .sampler = SAMPLER_BPF,
+		             .frequency_hz = AGENT_HZ,
+		             .continuous = true },
+		.cpu_limit = CPU_LIMIT_NONE,
+		.interval_ns = 10 * SECOND_NS,
+		.grouping = GROUP_BY_LABELS,
+		.types = PROFILE_CPU,
+		.on_batch = discard,
+	};
+
+	host.possible_cpus = load->samples_a_second / AGENT_HZ + 1;
+	return memory_plan_make(&(struct memory_wishes){ .continuous = true }, &host, &wanted.memory, err)
+	               ?: pipeline_new(&wanted, ret, err);
+}
+
+static void print_row(const char *name, const struct player *player, const struct sample_counts *counts,
+                      double cpu_ns, double mib)
+{
+	const struct tape *tape = player->tape;
+	double samples = (double)player->samples;
+
+	printf("%-8s %9zu %8zu %8zu %8.0f", name, player->copies * tape->processes,
+	       player->copies * tape->threads,
+	       (size_t)min(player->load.file_sets, player->copies) * tape->files, samples);
+	printf(" %7.1f %7.1f %7.1f", 100 * (double)counts->kept / samples,
+	       100 * (double)counts->whole / samples, 100 * (double)counts->named / samples);
+	printf(" %8.0f %9.0f %9.2f %9.0f %8.0f %6.1f\n", cpu_ns / 1e6, cpu_ns_of(RUSAGE_CHILDREN) / 1e6,
+	       cpu_ns / 1e3 / samples, samples * 1e9 / cpu_ns, (double)player->full_ns / 1e6, mib);
+}
+
+/* The CPU time is that of the symbol child and of all threads but the writer. */
 static int play(const struct tape *tape, const char *name, struct load load, struct error *err)
 {
 	struct player player = { tape, load, (load.processes + tape->processes - 1) / tape->processes };
+	struct pipeline *pipeline;
 	struct sample_counts counts;
-	int r = start_pipeline(&player.pipeline, err);
+	pthread_t writer;
+	int r = start_pipeline(&load, &pipeline, err);
 	if (r < 0)
 		return r;
 
 	player.rings = rings_take_over();
 	double base_mib = reset_peak_mib(), base_ns = cpu_ns_of(RUSAGE_SELF);
-	player.start_ns = monotonic_ns();
-	player.writing_since_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-	for (uint64_t pass = 0; pass < load.passes; pass++)
-		play_pass(&player, pass);
-	let_read(&player);
-	pipeline_finish(player.pipeline);
-	pipeline_counts(player.pipeline, &counts);
-	pipeline_free(player.pipeline);
+	if ((player.done_fd = eventfd(0, EFD_CLOEXEC)) < 0 ||
+	    thread_start("writer", write_passes, &player, &writer) < 0)
+		abort();
+	pipeline_run(pipeline, &player.done_fd, 1, NO_DEADLINE);
+	pthread_join(writer, NULL);
+	pipeline_finish(pipeline);
+	pipeline_counts(pipeline, &counts);
+	pipeline_free(pipeline);
 
-	double samples = (double)player.samples, child_ns = cpu_ns_of(RUSAGE_CHILDREN);
-	double cpu_ns = cpu_ns_of(RUSAGE_SELF) - base_ns - (double)player.writing_ns + child_ns;
-	printf("%-8s %9zu %8zu %8zu %8.0f %7.1f %7.1f %7.1f %8.0f %9.0f %9.2f %9.0f %6.1f\n", name,
-	       player.copies * tape->processes, player.copies * tape->threads,
-	       (size_t)min(load.file_sets, player.copies) * tape->files, samples,
-	       100 * (double)counts.kept / samples, 100 * (double)counts.whole / samples,
-	       100 * (double)counts.named / samples, cpu_ns / 1e6, child_ns / 1e6, cpu_ns / 1e3 / samples,
-	       samples * 1e9 / cpu_ns, status_mib("VmHWM:") - base_mib);
+	double cpu_ns =
+		cpu_ns_of(RUSAGE_SELF) - base_ns - (double)player.writing_cpu_ns + cpu_ns_of(RUSAGE_CHILDREN);
+	print_row(name, &player, &counts, cpu_ns, status_mib("VmHWM:") - base_mib);
 	return fflush(stdout) == 0 ? 0 : error_errno(err, "printing");
 }
 
@@ -179,7 +230,7 @@ static bool play_all(const struct tape *tape, struct load load)
 	printf("recorded %zu samples of %zu bytes on average, and %zu events\n", tape->samples,
 	       tape->sample_bytes / tape->samples, tape->events);
 	puts("run      processes  threads binaries  samples  % kept % whole % named   CPU ms  in child "
-	     "µs/sample  a second    MiB");
+	     "µs/sample  a second  full ms    MiB");
 	return play_apart(tape, "usual", usual) && play_apart(tape, "tenfold", tenfold) &&
 	       play_apart(tape, "long", load);
 }

@@ -70,17 +70,17 @@ struct rings *rings_take_over(void)
 	return rings;
 }
 
-bool rings_are_due(const struct rings *rings)
+static uint64_t unread_bytes(const struct rings *rings)
 {
 	const struct perf_event_mmap_page *control = rings->events->control;
 
-	return *rings->samples->produced - *rings->samples->consumed >= WAKE_BYTES ||
-	       control->data_head - control->data_tail >= WAKE_BYTES;
+	return max(*rings->samples->produced - __atomic_load_n(rings->samples->consumed, __ATOMIC_ACQUIRE),
+	           (uint64_t)(control->data_head - __atomic_load_n(&control->data_tail, __ATOMIC_ACQUIRE)));
 }
 
-void rings_wake_reader(struct rings *rings)
+bool rings_are_full(const struct rings *rings)
 {
-	eventfd_write(rings->wake_fd, 1);
+	return unread_bytes(rings) + LONGEST_RECORD_BYTES > RING_BYTES;
 }
 
 static void write_sample(struct bpf_ring *ring, const struct tape_item *item, struct disguise disguise,
@@ -94,7 +94,8 @@ static void write_sample(struct bpf_ring *ring, const struct tape_item *item, st
 	record->pid += disguise.pid_offset;
 	record->tid += disguise.pid_offset;
 	record->start_time_ns += disguise.start_time_offset_ns;
-	*(uint64_t *)ring->produced += align_up(BPF_RINGBUF_HDR_SZ + item->record_bytes, 8);
+	__atomic_fetch_add((uint64_t *)ring->produced, align_up(BPF_RINGBUF_HDR_SZ + item->record_bytes, 8),
+	                   __ATOMIC_RELEASE);
 }
 
 static void put_pair(struct buffer *out, uint32_t first, uint32_t second)
@@ -169,7 +170,7 @@ static void write_event(struct rings *rings, const struct process_event *event, 
 	size_t at = ring->control->data_head % RING_BYTES, before_wrap = min(out->size, RING_BYTES - at);
 	memcpy((uint8_t *)ring->data + at, out->bytes, before_wrap);
 	memcpy((uint8_t *)ring->data, out->bytes + before_wrap, out->size - before_wrap);
-	ring->control->data_head += out->size;
+	__atomic_fetch_add(&ring->control->data_head, out->size, __ATOMIC_RELEASE);
 }
 
 void rings_write(struct rings *rings, const struct tape_item *item, struct disguise disguise)
@@ -180,4 +181,6 @@ void rings_write(struct rings *rings, const struct tape_item *item, struct disgu
 		write_sample(rings->samples, item, disguise, time_ns);
 	else
 		write_event(rings, &item->event, disguise, time_ns);
+	if (unread_bytes(rings) >= WAKE_BYTES)
+		eventfd_write(rings->wake_fd, 1);
 }

@@ -16,10 +16,8 @@ struct rings;
 /* Call it just after pipeline_new(). Stops the real sampler. */
 struct rings *rings_take_over(void);
 
-/* Whether so much is unread that the sampler would wake the daemon. */
-bool rings_are_due(const struct rings *rings);
+/* The rest is for one other thread. */
+bool rings_are_full(const struct rings *rings);
 
-/* The item happens now. The rings must not be due. */
+/* The item happens now. Wakes the reader when the sampler would. The rings must not be full. */
 void rings_write(struct rings *rings, const struct tape_item *item, struct disguise disguise);
-
-void rings_wake_reader(struct rings *rings);
