@@ -85,3 +85,10 @@ bool headroom_allows(size_t bytes)
 	own.has_refused = true;
 	return false;
 }
+
+bool headroom_is_scarce(void)
+{
+	uint64_t most_bytes = ceiling_bytes / 100 * HEADROOM_SCARCE_PERCENT;
+
+	return most_bytes && !fits(0, most_bytes);
+}

@@ -15,8 +15,11 @@ enum headroom_claim {
 	HEADROOM_UNLIMITED, /* work that is bounded in another way, and whose failure would lose all */
 };
 
-/* A spare claim ends below the share at which the pipeline gives up detail. */
-#define HEADROOM_SPARE_PERCENT 65
+/* Shares of the ceiling. Caches go from the first on; a spare claim ends before samples lose detail. */
+enum {
+	HEADROOM_SCARCE_PERCENT = 60,
+	HEADROOM_SPARE_PERCENT = 65,
+};
 
 /* 0 removes it. */
 void headroom_set_ceiling(uint64_t bytes);
@@ -27,6 +30,9 @@ bool headroom_has_refused(void);
 
 /* Whether the calling thread may take this much more. */
 bool headroom_allows(size_t bytes);
+
+/* Whether another thread than the pipeline's should let go of its caches. */
+bool headroom_is_scarce(void);
 
 /* The process's resident memory that no file backs, in a few microseconds. Needs a ceiling to be set. */
 uint64_t headroom_used_bytes(void);

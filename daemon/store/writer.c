@@ -1,5 +1,6 @@
 #include "store/writer.h"
 
+#include "base/headroom.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/thread.h"
@@ -105,9 +106,15 @@ static bool segment_is_over(const struct store_writer *writer, int64_t time_ns)
 	int64_t span_ns = min(HOUR_NS, writer->settings.max_age_ns / SEGMENTS_PER_AGE_LIMIT + 1);
 
 	return time_ns / span_ns != segment->time_ns / span_ns ||
-	       segment->stored_bytes > writer->settings.max_bytes / SEGMENTS_PER_SIZE_LIMIT ||
-	       open_segment_memory_bytes(segment) >
-	               (writer->settings.segment_memory_bytes ?: SEGMENT_MAX_MEMORY_BYTES);
+	       segment->stored_bytes > writer->settings.max_bytes / SEGMENTS_PER_SIZE_LIMIT;
+}
+
+static bool segment_takes_too_much_memory(const struct store_writer *writer)
+{
+	uint64_t most_bytes = writer->settings.segment_memory_bytes ?: SEGMENT_MAX_MEMORY_BYTES;
+	uint64_t bytes = open_segment_memory_bytes(&writer->segment);
+
+	return bytes > most_bytes || (bytes > most_bytes / 4 && headroom_is_scarce());
 }
 
 /* On a full disk the store stops growing, and the newest profiles take the place of the oldest. */
@@ -145,6 +152,8 @@ static void commit_batch(struct store_writer *writer, struct profile_batch *give
 
 	int r = append_making_room(writer, batch, &err);
 	count_batch(writer, batch, r >= 0);
+	if (segment_takes_too_much_memory(writer))
+		open_segment_done(&writer->segment);
 	if (r < 0)
 		log_warning_once("profiles are not being stored: %s", err.message);
 	if (r < 0 && writer->settings.unstored)

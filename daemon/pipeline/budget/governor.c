@@ -14,6 +14,8 @@
 #define SHED_PAUSE_NS (10 * SECOND_NS)
 #define TRIM_PAUSE_NS (500 * MILLISECOND_NS)
 
+#define AMPLE_BYTES GIB
+
 /* Collectors tell profiles apart by the second. */
 #define SHORTEST_INTERVAL_NS SECOND_NS
 
@@ -25,6 +27,12 @@ enum {
 void governor_init(struct governor *governor, const struct memory_plan *plan)
 {
 	*governor = (struct governor){ plan, { plan->limit_bytes } };
+
+	/* Left to itself, the allocator comes to keep up to 64 MiB of free memory for each thread. */
+	if (plan->limit_bytes < AMPLE_BYTES) {
+		mallopt(M_MMAP_THRESHOLD, 256 * KIB);
+		mallopt(M_TRIM_THRESHOLD, 512 * KIB);
+	}
 }
 
 void governor_done(struct governor *governor)

@@ -14,7 +14,7 @@ static const struct {
 	const char *name, *consequence;
 } levels[PRESSURE_LEVEL_COUNT] = {
 	[PRESSURE_NONE] = { 0, "none", "" },
-	[PRESSURE_CACHES] = { 60, "caches", "dropping caches, which costs CPU time" },
+	[PRESSURE_CACHES] = { HEADROOM_SCARCE_PERCENT, "caches", "dropping caches, which costs CPU time" },
 	[PRESSURE_DETAIL] = { HEADROOM_SPARE_PERCENT + 10, "detail",
 	                      "leaving out thread labels, source lines and the outer frames of deep stacks" },
 	[PRESSURE_STACKS] = { 85, "stacks", "keeping only the innermost function of each sample" },
