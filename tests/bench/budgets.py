@@ -133,7 +133,9 @@ def latencies(target: subprocess.Popen, seconds: float) -> str:
     target.stdout.readline()
     time.sleep(seconds)
     target.send_signal(signal.SIGUSR1)
-    return "mean {} µs of CPU, 99% within {} µs".format(*target.stdout.readline().split())
+    return "mean {} µs of CPU, 99% within {} µs, 99.99% within {} µs".format(
+        *target.stdout.readline().split()
+    )
 
 
 def mappings(work: Path) -> None:

@@ -109,7 +109,7 @@ static KEEP void churn(void)
 	int64_t begun_ns = read_ns(CLOCK_THREAD_CPUTIME_ID);
 
 	memset(counts, 0, sizeof(counts));
-	for (first_signal = 0; !first_signal; total++) {
+	for (; !first_signal || !total; total++) {
 		for (int i = 0; second_signal && i < FLOOD_MAPPINGS; i++)
 			munmap(map_page(PROT_READ | PROT_EXEC), PAGE_BYTES);
 		second_signal = 0;
@@ -119,6 +119,7 @@ static KEEP void churn(void)
 		int64_t microseconds = (read_ns(CLOCK_MONOTONIC) - start_ns) / 1000;
 		counts[microseconds < MAX_MICROSECONDS ? microseconds : MAX_MICROSECONDS]++;
 	}
+	first_signal = 0;
 	printf("%.2f %ld %ld %ld\n",
 	       (double)(read_ns(CLOCK_THREAD_CPUTIME_ID) - begun_ns) / 1e3 / (double)total,
 	       microseconds_at(counts, total, 0.99), microseconds_at(counts, total, 0.9999),
