@@ -10,6 +10,7 @@
 #include "cli/outputs.h"
 #include "cli/view_options.h"
 #include "profile/merge.h"
+#include "profile/state_column.h"
 #include "view/stripped.h"
 
 struct diff_side {
@@ -188,6 +189,25 @@ static int read_files(struct diff_side *side, struct error *err)
 	return 0;
 }
 
+/* A state, such as memory in use, is compared at the ends of the ranges, and does not grow with their length.
+ */
+static void keep_end_of_state(struct diff_command *command, struct profile_list *parts)
+{
+	struct profile *last = parts->items[parts->count - 1];
+
+	if (!sample_type_is_state(command->view.sample_type
+	                                  ?: measure_of(last, measure_default_type(last)).name))
+		return;
+	last->duration_ns += last->time_ns - parts->items[0]->time_ns;
+	last->time_ns = parts->items[0]->time_ns;
+	for (size_t i = 0; i + 1 < parts->count; i++)
+		profile_free(parts->items[i]);
+	parts->items[0] = last;
+	parts->count = 1;
+	if (!command->normalize)
+		command->options.normalize = NORMALIZE_NONE;
+}
+
 static int read_store(struct diff_command *command, struct diff_side *side, struct error *err)
 {
 	scoped(store_reader_close) struct store_reader *reader = NULL;
@@ -197,7 +217,10 @@ static int read_store(struct diff_command *command, struct diff_side *side, stru
 		return r;
 	selection_describe(&side->selection, &side->title);
 	r = input_store_parts(reader, &side->selection, command->options.grouping, &side->profiles, err);
-	return r < 0 ? error_wrap(err, r, "%s", buffer_text(&side->title)) : 0;
+	if (r < 0)
+		return error_wrap(err, r, "%s", buffer_text(&side->title));
+	keep_end_of_state(command, &side->profiles);
+	return 0;
 }
 
 /* An empty profile with the sample types that every run has. */

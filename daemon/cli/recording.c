@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "profile/merge.h"
+#include "profile/state_column.h"
 
 enum {
 	MAX_QUEUED_BATCHES = 4096
@@ -66,8 +67,12 @@ static int add_to_process(struct part *part, struct labelled_profile *entry, str
 	buffer_printf(&key, "%u %lld %s", entry->pid, (long long)entry->process_start_ns,
 	              executable ? profile_string(profile, executable->path) : "");
 	uint32_t id = key.failed ? 0 : intern_add(&part->process_keys, key.bytes, key.size);
-	if (id && id <= part->processes->profiles.count)
-		return profile_merge_into(part->processes->profiles.items[id - 1].profile, profile, err);
+	if (id && id <= part->processes->profiles.count) {
+		struct profile *sum = part->processes->profiles.items[id - 1].profile;
+
+		profile_forget_states(sum, NULL);
+		return profile_merge_into(sum, profile, err);
+	}
 	if (!id || array_push(&part->processes->profiles, *entry) < 0)
 		return error_no_memory(err);
 	*entry = (struct labelled_profile){ 0 };
@@ -106,8 +111,27 @@ static int add_profile(struct recording *recording, struct labelled_profile *ent
 	                                                           : 0;
 }
 
+/* A process's new reading replaces its last. One that has ended keeps that: its leaks, for one. */
+static int forget_old_states(struct recording *recording, struct part *part,
+                             const struct profile_batch *batch)
+{
+	scoped_value(map_done) struct map pids = { 0 };
+
+	if (!profile_state_columns(part->merged))
+		return 0;
+	array_each(entry, &batch->profiles)
+		if (part_for(recording, entry->type) == part &&
+		    profile_collect_pids(entry->profile, &pids) < 0)
+			return error_no_memory(&recording->error);
+	profile_forget_states(part->merged, &pids);
+	return 0;
+}
+
 static void add_batch(struct recording *recording, struct profile_batch *batch)
 {
+	array_each(part, &recording->parts)
+		if (recording->result == 0)
+			recording->result = forget_old_states(recording, part, batch);
 	array_each(entry, &batch->profiles)
 		if (recording->result == 0)
 			recording->result = add_profile(recording, entry);

@@ -228,7 +228,7 @@ static const struct member *busiest_executable(const struct sealer *sealer, size
 			continue;
 
 		uintptr_t count = (uintptr_t)map_get(&counts, member->executable->id) +
-		                  sealer->interval->tallies.items[sample].count;
+		                  max(sealer->interval->tallies.items[sample].count, INT64_C(1));
 		(void)map_put(&counts, member->executable->id,
 		              (void *)count); /* at worst, another is chosen */
 		if (count > most) {

@@ -1,26 +1,79 @@
 /* The reader's queries that yield a profile. */
 #include "store/sum.h"
 
+/* Sums come from all the selected profiles, and states only from the latest interval among them. */
+struct aggregate {
+	struct sum sum;
+	uint32_t state_columns;
+	int64_t latest_ns;
+};
+
+static void aggregate_done(struct aggregate *aggregate)
+{
+	sum_done(&aggregate->sum);
+}
+
+static void note_time(const struct record_point *point, void *context)
+{
+	struct aggregate *aggregate = context;
+
+	aggregate->latest_ns = max(aggregate->latest_ns, point->time_ns);
+}
+
+static int add_sums(struct scan *scan, struct record *record, struct error *err)
+{
+	struct aggregate *aggregate = scan->context;
+	int r = record_is_selected(scan, record, err);
+
+	if (r <= 0)
+		return r;
+	aggregate->sum.left_out_columns = aggregate->state_columns = record->series->state_columns;
+	r = sum_add(&aggregate->sum, scan, record, err);
+	return r < 0 || !aggregate->state_columns
+	               ? r
+	               : record_each_point(scan, record, note_time, aggregate, err);
+}
+
 static int add_record(struct scan *scan, struct record *record, struct error *err)
 {
 	return sum_add(scan->context, scan, record, err);
 }
 
+static int add_states(struct aggregate *aggregate, const struct scan *of_sums, struct error *err)
+{
+	struct selection latest = *of_sums->selection;
+	struct scan scan = {
+		.reader = of_sums->reader,
+		.selection = &latest,
+		.kept = of_sums->kept,
+		.visit = add_record,
+		.context = &aggregate->sum,
+	};
+
+	latest.from_ns = aggregate->latest_ns;
+	latest.to_ns = saturating_add(aggregate->latest_ns, 1);
+	aggregate->sum.left_out_columns = ~aggregate->state_columns;
+	sum_begin_scan(&aggregate->sum);
+	return scan_run(&scan, err);
+}
+
 int store_aggregate(struct store_reader *reader, const struct selection *selection,
                     const struct kept_labels *kept, struct profile **ret, struct error *err)
 {
-	scoped_value(sum_done) struct sum sum = { .large = true, .kept = kept };
+	scoped_value(aggregate_done) struct aggregate aggregate = { .sum = { .large = true, .kept = kept } };
 	struct scan scan = {
 		.reader = reader,
 		.selection = selection,
 		.rollups = ROLLUPS_FOR_SAMPLES,
 		.kept = kept,
-		.visit = add_record,
-		.context = &sum,
+		.visit = add_sums,
+		.context = &aggregate,
 	};
 	int r = scan_run(&scan, err);
 
-	return r < 0 ? r : sum_finish(&sum, ret, err);
+	if (r == 0 && aggregate.state_columns)
+		r = add_states(&aggregate, &scan, err);
+	return r < 0 ? r : sum_finish(&aggregate.sum, ret, err);
 }
 
 struct load {

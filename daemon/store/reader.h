@@ -77,7 +77,8 @@ struct kept_labels {
 
 /*
  * The sum of the selected samples. Its time and duration span the profiles in it. `kept` may be
- * NULL. -ENODATA: nothing is selected. -EINVAL: the types cannot be merged. -E2BIG: too many stacks.
+ * NULL. States, such as memory in use, are those of the latest interval that has a selected profile.
+ * -ENODATA: nothing is selected. -EINVAL: the types cannot be merged. -E2BIG: too many stacks.
  */
 int store_aggregate(struct store_reader *reader, const struct selection *selection,
                     const struct kept_labels *kept, struct profile **ret, struct error *err);

@@ -1,6 +1,7 @@
 #include "store/series.h"
 
 #include "base/text.h"
+#include "profile/state_column.h"
 #include "store/block.h"
 
 static void append_text(struct buffer *out, const char *text)
@@ -54,6 +55,7 @@ static int decode_layout(struct series *series, struct cursor in)
 	series->default_column = series->width - 1;
 	for (unsigned i = 0; i < series->width; i++) {
 		series->columns[i] = read_value_type(&in);
+		series->state_columns |= (uint32_t)sample_type_is_state(series->columns[i].type) << i;
 		if (*series->default_type && text_equal(series->columns[i].type, series->default_type))
 			series->default_column = i;
 	}

@@ -18,6 +18,7 @@ struct series {
 	unsigned width;
 	const char *default_type; /* "" for the last */
 	unsigned default_column;
+	uint32_t state_columns; /* a bit for each that is; see profile/state_column.h */
 	ARRAY(const char *) sample_keys;
 
 	struct buffer text; /* owns the strings above */

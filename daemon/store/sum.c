@@ -60,6 +60,12 @@ static int check_mergeable(const struct sum *sum, const struct series *series, s
 	                        sum->type);
 }
 
+/* The segment may have grown. */
+void sum_begin_scan(struct sum *sum)
+{
+	sum->segment = -1;
+}
+
 static int enter_segment(struct sum *sum, const struct dictionary *dictionary)
 {
 	if (sum->segment == dictionary->segment && sum->translator.profile)
@@ -165,7 +171,14 @@ static int add_group(struct sum *sum, const struct series *series, const struct 
 	return r;
 }
 
-static int add_body(struct sum *sum, const struct series *series, const struct store_reader *reader)
+static void clear_columns(struct body *body, uint32_t columns)
+{
+	for (size_t i = 0; columns && i < body->values.count; i++)
+		if (columns >> i % body->width & 1)
+			body->values.items[i] = 0;
+}
+
+static int add_body(struct sum *sum, const struct series *series, struct store_reader *reader)
 {
 	const struct body *body = &reader->body;
 
@@ -179,6 +192,9 @@ static int add_body(struct sum *sum, const struct series *series, const struct s
 	sum->translator.damaged = false;
 	if (r < 0 || (r = add_header(sum, body)) < 0 || (r = gather_profile_labels(sum, series)) < 0)
 		return r;
+	if (!(~sum->left_out_columns & ((1U << series->width) - 1)))
+		return 0;
+	clear_columns(&reader->body, sum->left_out_columns);
 	array_each(group, &body->groups)
 		if (!group->excluded && (r = add_group(sum, series, body, group)) < 0)
 			return r;

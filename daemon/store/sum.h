@@ -10,6 +10,7 @@ struct sum {
 	const struct kept_labels *kept; /* may be NULL */
 	bool only_sample_labels;        /* profile labels are never kept */
 	uint32_t shard, shard_count;    /* only the stacks of one shard, of a power of two */
+	uint32_t left_out_columns;      /* a bit for each that counts as 0; may change between records */
 
 	/* Private. */
 	struct profile *profile; /* NULL until a record is added */
@@ -24,7 +25,9 @@ struct sum {
 
 void sum_done(struct sum *sum);
 
-/* All records of a sum must come from one scan. */
+/* Call it between the records of one scan and those of another. */
+void sum_begin_scan(struct sum *sum);
+
 int sum_add(struct sum *sum, struct scan *scan, struct record *record, struct error *err);
 
 /* -ENODATA if nothing was added. */

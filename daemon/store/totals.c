@@ -16,6 +16,8 @@ struct tally {
 	/* Of the record that is being added. */
 	struct totals_group *group;
 	unsigned column;
+	bool is_state;
+	bool is_out_of_memory;
 };
 
 static void tally_done(struct tally *tally)
@@ -30,6 +32,7 @@ static void group_done(struct totals_group *group)
 {
 	labels_done(&group->labels);
 	free(group->steps);
+	free(group->steps_ns);
 }
 
 void store_totals_done(struct store_totals *totals)
@@ -85,6 +88,7 @@ static int choose_column(struct tally *tally, const struct series *series, struc
 	}
 
 	struct type_and_unit column = series->columns[tally->column];
+	tally->is_state = series->state_columns >> tally->column & 1;
 	if (!tally->type &&
 	    (!(tally->type = strdup(series->type)) || !(totals->sample_type = strdup(column.type)) ||
 	     !(totals->unit = strdup(column.unit))))
@@ -158,21 +162,33 @@ static int find_group(struct tally *tally, const struct record *record, struct e
 	return 0;
 }
 
-static void add_to_group(const struct tally *tally, struct totals_group *group,
-                         const struct record_point *point)
+static void add_reading(int64_t *sum, int64_t *sum_ns, int64_t value, int64_t time_ns)
+{
+	if (time_ns >= *sum_ns)
+		*sum = time_ns == *sum_ns ? saturating_add(*sum, value) : value;
+	*sum_ns = max(*sum_ns, time_ns);
+}
+
+static void add_to_group(struct tally *tally, struct totals_group *group, const struct record_point *point)
 {
 	const struct store_totals *totals = tally->totals;
 	int64_t value = point->totals[tally->column];
 
 	group->from_ns = group->profile_count++ ? min(group->from_ns, point->time_ns) : point->time_ns;
 	group->to_ns = max(group->to_ns, saturating_add(point->time_ns, point->duration_ns));
-	group->total = saturating_add(group->total, value);
+	add_reading(&group->total, &group->total_ns, value, tally->is_state ? point->time_ns : 0);
 	if (!group->steps || point->time_ns < totals->first_step_ns)
 		return;
 
 	size_t step = (point->time_ns - totals->first_step_ns) / totals->step_ns;
-	if (step < totals->step_count)
+	if (step >= totals->step_count)
+		return;
+	if (!tally->is_state)
 		group->steps[step] = saturating_add(group->steps[step], value);
+	else if (group->steps_ns || (group->steps_ns = calloc(totals->step_count, sizeof(int64_t))))
+		add_reading(&group->steps[step], &group->steps_ns[step], value, point->time_ns);
+	else
+		tally->is_out_of_memory = true;
 }
 
 static void add_point(const struct record_point *point, void *context)
@@ -191,7 +207,8 @@ static int add_record(struct scan *scan, struct record *record, struct error *er
 	if (r <= 0 || (r = choose_column(tally, record->series, err)) < 0 ||
 	    (r = find_group(tally, record, err)) < 0)
 		return r;
-	return record_each_point(scan, record, add_point, tally, err);
+	r = record_each_point(scan, record, add_point, tally, err);
+	return tally->is_out_of_memory ? error_no_memory(err) : r;
 }
 
 static int by_total(const void *left, const void *right)

@@ -30,6 +30,10 @@ struct totals_group {
 	uint64_t profile_count;
 	int64_t total;
 	int64_t *steps; /* NULL unless asked for */
+
+	/* Of a state, such as memory in use, the total and each step are the latest reading: of these times.
+	 */
+	int64_t total_ns, *steps_ns;
 };
 
 struct store_totals {

@@ -3,6 +3,7 @@
 #include "base/arith.h"
 #include "base/text.h"
 #include "profile/merge.h"
+#include "profile/state_column.h"
 #include "view/filter.h"
 
 enum {
@@ -119,6 +120,9 @@ static int sum_window(struct top *top, struct error *err)
 
 int top_add_interval(struct top *top, struct profile *profile, struct error *err)
 {
+	if (top->interval_count)
+		profile_forget_states(top->intervals[(top->interval_count - 1) % TOP_WINDOW_INTERVALS], NULL);
+
 	struct profile **slot = &top->intervals[top->interval_count++ % TOP_WINDOW_INTERVALS];
 
 	profile_free(*slot);

@@ -194,9 +194,9 @@ static int write_profile(const struct route *route, const struct shipment *shipm
 	if (!form)
 		return error_set(err, -EBADMSG, "Cloud Profiler has no type for %s profiles", shipment->type);
 	if (form->columns == SNAPSHOT_COLUMNS)
-		extract.columns &= snapshot_columns(shipment->profile);
+		extract.columns &= profile_state_columns(shipment->profile);
 	if (form->columns == SUM_COLUMNS)
-		extract.columns &= ~snapshot_columns(shipment->profile);
+		extract.columns &= ~profile_state_columns(shipment->profile);
 	extract.max_labels = MAX_SAMPLE_LABELS;
 	if ((r = extract_encode(shipment->profile, &extract, &pprof, &plain_bytes, err)) < 0 ||
 	    (r = wire_check_size(route, plain_bytes, err)) < 0)

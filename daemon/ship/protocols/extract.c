@@ -17,19 +17,6 @@ uint32_t all_columns(const struct profile *profile)
 	return (1U << profile->type_count) - 1;
 }
 
-uint32_t snapshot_columns(const struct profile *profile)
-{
-	uint32_t columns = 0;
-
-	for (unsigned i = 0; i < profile->type_count; i++) {
-		const char *name = profile_string(profile, profile->types[i].type);
-
-		if (text_after(name, "inuse_") || text_equal(name, "goroutine"))
-			columns |= 1U << i;
-	}
-	return columns;
-}
-
 const char *label_text(const struct profile *profile, const struct profile_label *label, char digits[24])
 {
 	if (label->text)

@@ -2,13 +2,10 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "profile/profile.h"
+#include "profile/state_column.h"
 
 /* Sets of sample types, one bit for each. */
 uint32_t all_columns(const struct profile *profile);
-
-/* Those that are a state at one moment, such as memory in use, and not a sum over the interval. */
-uint32_t snapshot_columns(const struct profile *profile);
 
 /* A sample label's value as text. `digits` is room for a number. */
 const char *label_text(const struct profile *profile, const struct profile_label *label, char digits[24]);

@@ -157,7 +157,7 @@ static int put_shipment(struct request *request, const struct shipment *shipment
 	sums.one_label_set = true;
 
 	struct extract snapshots = sums;
-	snapshots.columns = snapshot_columns(profile);
+	snapshots.columns = profile_state_columns(profile);
 	snapshots.duration_ns = 0;
 	sums.columns &= ~snapshots.columns;
 

@@ -51,7 +51,9 @@ export function comparedSubject(after, before, column, normalize) {
   const [total, baseTotal] = [sum(subject.side.values), sum(values)];
   if (baseTotal === 0)
     throw new Error("there is no sample before; pick another window or value to compare with");
-  const ratio = normalize === "total" ? total / baseTotal : after.durationMs / before.durationMs;
+  // A state, such as memory in use, does not grow with the window.
+  const growth = /^inuse_|^goroutine$/.test(type) ? 1 : after.durationMs / before.durationMs;
+  const ratio = normalize === "total" ? total / baseTotal : growth;
   const scale =
     normalize !== "none" && Number.isFinite(ratio) && ratio > 0 && Math.abs(ratio - 1) > JITTER ? ratio : 1;
   const scaling = scale !== 1 ? `, scaled ×${Number(scale.toPrecision(3))} to the same ${normalize}` : "";
