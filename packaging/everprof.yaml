@@ -13,6 +13,12 @@
 # What to profile: a list of types, such as cpu, wall, offcpu and mutex; or none.
 #type: [cpu]
 
+# For heap in native programs: the mean number of allocated bytes between samples.
+#heap_sample: 64KiB
+
+# Its probes pause in a process that calls its allocator more often than this in a second; 0 for never.
+#heap_budget: 20000
+
 # Samples a second on each CPU.
 #frequency: 19
 

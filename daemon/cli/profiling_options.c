@@ -17,6 +17,15 @@ int option_frequency(const char *value, void *field, struct error *err)
 	return parse_number(value, 1, MAX_FREQUENCY_HZ, field, err);
 }
 
+static int option_heap_sample(const char *value, void *field, struct error *err)
+{
+	int r = option_size(value, field, err);
+
+	if (r == 0 && (!*(uint64_t *)field || *(uint64_t *)field > GIB))
+		return error_set(err, -EINVAL, "'%s' is out of range; give 1 to 1GiB", value);
+	return r;
+}
+
 static int option_label(const char *value, void *field, struct error *err)
 {
 	return labels_parse_assignment(field, value, err);
@@ -50,6 +59,11 @@ const struct option profiling_options[] = {
 	{ "frequency", 'F', "HZ", "Samples a second on each CPU", option_frequency, FIELD(frequency_hz) },
 	{ "type", 0, "TYPE[,TYPE...]", "cpu (the default), wall, offcpu or mutex", option_type,
 	  FIELD(types) },
+	{ "heap-sample", 0, "SIZE", "For heap: the mean number of allocated bytes between samples",
+	  option_heap_sample, FIELD(heap.sample_bytes) },
+	{ "heap-budget", 0, "CALLS",
+	  "For heap: pause a process's probes above so many calls a second; 0 for never", option_number,
+	  FIELD(heap.calls_per_second) },
 	{ "label", 0, "KEY=VALUE", "Add a label to every profile; may repeat", option_label, FIELD(labels) },
 	{ "sampler", 0, "NAME", "auto (the default), bpf or perf", option_sampler, FIELD(sampler) },
 	{ "call-graphs", 'g', NULL, NULL, option_flag,
@@ -75,6 +89,7 @@ void profiling_settings_apply_live(const struct profiling_settings *settings,
 {
 	options->capture.frequency_hz = settings->frequency_hz;
 	options->labels = &settings->labels;
+	options->heap = settings->heap;
 	options->types = settings->types.is_given ? settings->types.set : PROFILE_CPU;
 }
 

@@ -17,6 +17,7 @@ struct profiling_settings {
 	uint64_t memory_limit_bytes; /* 0 for the default */
 	enum sampler_choice sampler;
 	struct type_choice types;
+	struct heap_options heap;
 	struct labels labels;
 	bool ignored;
 };

@@ -13,12 +13,14 @@
 #include "cli/recording.h"
 #include "cli/signals.h"
 #include "cli/targets.h"
+#include "view/measure.h"
 #include "view/summary.h"
 
 enum {
 	DEFAULT_HZ = 997,
 	DEFAULT_HZ_FOR_ALL = 97,
 	SUMMARY_ROWS = 10,
+	HEAP_CALL_NS = 1000, /* as tests/bench/heap.py measures it */
 };
 #define CHECKPOINT_NS (10 * SECOND_NS)
 
@@ -278,6 +280,10 @@ static void print_summaries(const struct session *session)
 			(void)summary_print_waiting(stderr, type_describe(type)->name, profile, SUMMARY_ROWS);
 			continue;
 		}
+		if (type == PROFILE_HEAP) {
+			(void)summary_print_heap(stderr, profile, SUMMARY_ROWS);
+			continue;
+		}
 		if (session->types.count > 1)
 			fprintf(stderr, "%s:\n", type_describe(type)->name);
 		(void)summary_print_top_functions(stderr, profile, SUMMARY_ROWS);
@@ -297,6 +303,17 @@ static void log_outputs(const struct session *session)
 			log_info("wrote %s (%s%s)", outputs_describe(type->outputs),
 			         type_describe(type->type)->name, is_empty ? ", empty" : "");
 	}
+}
+
+static void log_heap_cost(const struct heap_counts *counts)
+{
+	if (counts->calls)
+		log_info("heap probed %s calls of the allocator in %s process%s, which slowed them by about "
+		         "%s",
+		         quantity_text((double)counts->calls, "count").text,
+		         quantity_text((double)counts->processes, "count").text,
+		         counts->processes == 1 ? "" : "es",
+		         quantity_text((double)counts->calls * HEAP_CALL_NS, "nanoseconds").text);
 }
 
 static int finish(struct session *session, struct error *err)
@@ -322,6 +339,7 @@ static int finish(struct session *session, struct error *err)
 		fputc('\n', stderr);
 	}
 	log_info("%s", buffer_text(&account));
+	log_heap_cost(&counts.heap);
 	if (!counts.taken && session->options.types & PROFILE_CPU)
 		log_info("the target did not run for long enough to be sampled; give it more work, or raise "
 		         "--frequency");

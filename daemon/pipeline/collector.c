@@ -92,6 +92,7 @@ static void unwind(struct collector *collector, const struct placed_sample *plac
 	struct unwind_input input = {
 		.registers = sample->registers,
 		.is_32_bit = sample->is_32_bit,
+		.is_after_call = sample->source_types == PROFILE_HEAP,
 		.lacks_page = sample->lacks_page,
 		.initial_sp = sample->fingerprint.start_stack,
 		.windows = sample->windows,

@@ -3,6 +3,7 @@
 
 #include "pipeline/budget/governor.h"
 #include "pipeline/cgroup_paths.h"
+#include "pipeline/counts.h"
 #include "pipeline/framing.h"
 #include "pipeline/pacer.h"
 #include "pipeline/waiting.h"
@@ -36,6 +37,7 @@ struct collector {
 	struct interval *open; /* the caller's */
 	uint64_t dropped_no_memory, dropped_by_rule;
 	uint64_t taken_by_sources, dropped_ring_full; /* the sampler counts its own */
+	struct heap_counts heap;
 
 	unsigned unmeasured; /* samples and events since memory was last measured */
 

@@ -5,6 +5,13 @@
 
 #include "base/buffer.h"
 
+/* What the probes of `heap` have cost. */
+struct heap_counts {
+	uint64_t calls; /* of allocators' functions */
+	uint64_t processes;
+	uint64_t pauses; /* for going over the budget */
+};
+
 struct sample_counts {
 	uint64_t taken;
 	uint64_t kept;  /* in a sealed profile */
@@ -18,6 +25,7 @@ struct sample_counts {
 	uint64_t shortened;         /* less of the stack was copied, to stay within the budget */
 	uint64_t events_lost;
 	uint64_t kernel_ns; /* that the BPF sampler has spent */
+	struct heap_counts heap;
 };
 
 /* Of one profile. */

@@ -379,8 +379,11 @@ static void sweep(struct pipeline *pipeline, int64_t now_ns)
 	cgroup_paths_sweep(&collector->cgroups, pipeline->capture, now_ns);
 	pacer_sweep(&pipeline->pacer, now_ns);
 	if (pipeline->pacer.asked_types & ~pipeline->sources.types && !pipeline->options.disabled &&
-	    !pipeline->is_finishing)
+	    !pipeline->is_finishing) {
 		choose_sources(pipeline);
+		/* The new sources need verdicts, also on processes that are no longer sampled. */
+		pacer_forget(&pipeline->pacer);
+	}
 	if (pipeline->policy.containers)
 		follow_containers(pipeline, now_ns);
 	if (!pipeline->is_finishing &&
@@ -396,7 +399,7 @@ static void step(struct pipeline *pipeline, bool capture_is_ready, unsigned read
 	int64_t now_ns = monotonic_ns();
 	bool answered = module_table_collect(collector->modules) || pipeline->has_kept_answers;
 	bool reads = inspector_gather(collector->inspector) || capture_is_ready || ready_sources ||
-	             now_ns >= pipeline->next_read_ns;
+	             now_ns >= min(pipeline->next_read_ns, pipeline->next_close_ns);
 
 	pipeline->has_kept_answers = false;
 	if (now_ns >= pipeline->next_close_ns) {
@@ -493,6 +496,7 @@ void pipeline_reconfigure(struct pipeline *pipeline, const struct pipeline_optio
 	pipeline->options.labels = options->labels;
 	pipeline->options.rules = options->rules;
 	pipeline->options.types = options->types;
+	pipeline->options.heap = options->heap;
 	pipeline->options.probes = options->probes;
 	pipeline->options.disabled = options->disabled;
 	pipeline->options.capture.frequency_hz = options->capture.frequency_hz;
@@ -567,6 +571,7 @@ void pipeline_counts(const struct pipeline *pipeline, struct sample_counts *ret)
 	ret->shortened = captured.shortened;
 	ret->events_lost = captured.events_lost;
 	ret->kernel_ns = captured.kernel_ns;
+	ret->heap = pipeline->collector->heap;
 }
 
 struct pod_watch_status pipeline_pod_watch(const struct pipeline *pipeline)

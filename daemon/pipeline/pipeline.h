@@ -39,6 +39,11 @@ struct probe_options {
 	} *report;
 };
 
+struct heap_options {
+	uint64_t sample_bytes;     /* the mean distance between samples; 0 for the default */
+	uint64_t calls_per_second; /* the budget of each process; 0 for none */
+};
+
 struct pipeline_options {
 	struct probe_options probes;
 	char *const *command;           /* with SCOPE_COMMAND: its words and a NULL */
@@ -47,6 +52,7 @@ struct pipeline_options {
 	struct containers_options containers; /* for GROUP_BY_LABELS */
 	struct memory_plan memory;            /* it sets the ring budget and the symbol child's */
 	double cpu_limit;                     /* in CPUs, or a CPU_LIMIT_; only for continuous capture */
+	struct heap_options heap;
 	int64_t interval_ns;
 	enum profile_grouping grouping;
 	const struct labels

@@ -237,7 +237,8 @@ static void prefetch_stack(const struct unwind_input *input)
 
 void unwind_stack(struct unwinder *unwinder, const struct unwind_input *input, struct unwind_result *result)
 {
-	struct frame_state states[2] = { { .known = (1U << REGISTER_COUNT) - 1, .is_interrupted = true } };
+	struct frame_state states[2] = { { .known = (1U << REGISTER_COUNT) - 1,
+		                           .is_interrupted = !input->is_after_call } };
 	struct walk walk = { unwinder, input, { input->windows, input->window_count } };
 	int end = WALK_ON;
 

@@ -39,6 +39,7 @@ struct managed_step;
 struct unwind_input {
 	struct user_registers registers;
 	bool is_32_bit;
+	bool is_after_call;  /* the PC is a return address */
 	bool lacks_page;     /* what the windows lack could not be read, and is not beyond a limit */
 	uint64_t initial_sp; /* the main thread's stack pointer at the process's entry, or 0 */
 	const struct memory_window *windows; /* of the stacks; the first is at the stack pointer */

@@ -51,14 +51,14 @@ static void add_rows(struct summary *summary, size_t rows)
 			add_row(summary, row);
 }
 
-int summary_print_top_functions(FILE *out, const struct profile *profile, size_t rows)
+static int print_table(FILE *out, const struct profile *profile, unsigned type, size_t rows)
 {
 	struct terminal terminal = terminal_of(out);
 	scoped_value(summary_done) struct summary summary = { .table.terminal = &terminal };
 
 	if (!profile->type_count || !profile_sample_count(profile))
 		return 0;
-	summary.measure = measure_of(profile, measure_default_type(profile));
+	summary.measure = measure_of(profile, type);
 	summary.total = measure_total(&summary.measure, profile);
 	if (ranking_add(&summary.ranking, &summary.groups, profile, &summary.measure) < 0)
 		return -ENOMEM;
@@ -73,6 +73,36 @@ int summary_print_top_functions(FILE *out, const struct profile *profile, size_t
 		terminal_line(&terminal, STYLE_DIM, " %zu more functions: everprof report --limit 0",
 		              summary.ranking.count - summary.shown);
 	return r;
+}
+
+int summary_print_top_functions(FILE *out, const struct profile *profile, size_t rows)
+{
+	return print_table(out, profile, measure_default_type(profile), rows);
+}
+
+static int print_heap_part(FILE *out, const char *title, const struct profile *profile, const char *type,
+                           size_t rows)
+{
+	struct measure measure;
+	int r = measure_find(profile, type, &measure, NULL);
+
+	if (r < 0)
+		return r;
+
+	/* The objects come just before their bytes. */
+	int64_t bytes = profile_total(profile, measure.type),
+		objects = profile_total(profile, measure.type - 1);
+	fprintf(out, "heap, %s: %s in %s objects (%s)\n", title, quantity_text((double)bytes, "bytes").text,
+	        quantity_text((double)objects, "count").text, type);
+	return bytes ? print_table(out, profile, measure.type, rows) : 0;
+}
+
+int summary_print_heap(FILE *out, const struct profile *profile, size_t rows)
+{
+	int r = print_heap_part(out, "allocated", profile, "alloc_space", rows);
+
+	fputc('\n', out);
+	return r ?: print_heap_part(out, "still live at the end", profile, "inuse_space", rows);
 }
 
 static void print_states(FILE *out, const struct profile *profile)

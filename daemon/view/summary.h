@@ -16,3 +16,6 @@ int summary_print_top_functions(FILE *out, const struct profile *profile, size_t
  * goes to their callers. The heading is the type's name, with the share of each thread state.
  */
 int summary_print_waiting(FILE *out, const char *type, const struct profile *profile, size_t rows);
+
+/* Two tables for a profile of the type `heap`: what was allocated, and what is still live. */
+int summary_print_heap(FILE *out, const struct profile *profile, size_t rows);

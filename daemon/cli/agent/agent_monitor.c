@@ -83,6 +83,10 @@ static void append_samples(struct buffer *out, const struct sample_counts *count
 	             "Samples of which less stack was copied, to keep up.");
 	metric_count(out, "everprof_process_events_lost_total", counts->events_lost,
 	             "Records of forks, execs, exits and mappings that the kernel had to drop.");
+	metric_count(out, "everprof_heap_probed_calls_total", counts->heap.calls,
+	             "Calls of native allocators that the probes of heap have slowed.");
+	metric_count(out, "everprof_heap_pauses_total", counts->heap.pauses,
+	             "Times that heap took its probes out of a process for going over the budget.");
 
 	struct metric dropped =
 		metric_begin(out, "everprof_samples_dropped_total", "Samples taken and not kept.");

@@ -8,6 +8,7 @@
 
 enum {
 	DEFAULT_HZ = 19,
+	DEFAULT_HEAP_CALLS_PER_SECOND = 20000,
 	LOG_GROUPS = 2,
 };
 #define DEFAULT_INTERVAL_NS (10 * SECOND_NS)
@@ -92,6 +93,7 @@ void agent_settings_init(struct agent_settings *settings)
 		.enabled = true,
 		.interval_ns = DEFAULT_INTERVAL_NS,
 		.profiling.frequency_hz = DEFAULT_HZ,
+		.profiling.heap.calls_per_second = DEFAULT_HEAP_CALLS_PER_SECOND,
 		.store.dir = DEFAULT_STORE_DIR,
 	};
 }
@@ -146,8 +148,9 @@ struct option_groups agent_tables_keys(const struct agent_tables *tables)
 
 bool agent_option_is_live(const struct option *option)
 {
-	static const char *const live[] = { "enabled", "type",    "frequency", "interval",   "label",
-		                            "push",    "verbose", "quiet",     "log-format", "cpu-limit" };
+	static const char *const live[] = { "enabled",    "type",      "frequency",   "interval",
+		                            "label",      "push",      "verbose",     "quiet",
+		                            "log-format", "cpu-limit", "heap-sample", "heap-budget" };
 
 	for (size_t i = 0; i < COUNT_OF(live); i++)
 		if (text_equal(option->name, live[i]))
