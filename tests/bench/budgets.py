@@ -163,7 +163,13 @@ def binaries(work: Path) -> None:
 
     def level() -> str:
         descriptors = len(os.listdir(f"/proc/{agent.process.pid}/fd"))
-        return f"{cost.memory().anonymous / MIB:.1f} MiB anonymous, {descriptors} descriptors"
+        daemon = (
+            int(re.search(r"RssAnon:\s+(\d+)", meter.text_of(f"/proc/{agent.process.pid}/status"))[1]) << 10
+        )
+        child = max(cost.memory().anonymous - daemon, 0)
+        return (
+            f"{daemon / MIB:.1f} MiB in the daemon, {child / MIB:.1f} in the child, {descriptors} descriptors"
+        )
 
     def come_and_go(count: int) -> int:
         copies = [shutil.copy(straining, work / f"program-{number}") for number in range(count)]

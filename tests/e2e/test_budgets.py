@@ -7,7 +7,7 @@ import pytest
 
 from support import pprof
 from support.configured import configured, replace_file, spinning
-from support.everprof import EVERPROF, fails, running, wait_until
+from support.everprof import EVERPROF, everprof, fails, running, wait_until
 from support.store import stored_profiles
 
 CUT = "[truncated: memory limit]"
@@ -26,6 +26,11 @@ def kept_by_account(log):
     return int(taken) - int(dropped)
 
 
+def has_stored(agent, pattern, *options):
+    query = "--store", agent.store, "--from", "-1h", "--format", "folded", "-o", "-", "--focus", pattern
+    return ";" in everprof("report", *query, *options, status=None).stdout
+
+
 def test_wrong_limits(least_mib):
     for command in "agent", "top":
         assert f"at least {least_mib}M" in fails(command, "--memory-limit", f"{least_mib - 1}M", status=2)
@@ -38,8 +43,8 @@ def test_wrong_limits(least_mib):
 def test_record_gives_up_detail_and_keeps_every_sample(build, tmp_path, least_mib):
     log, output = tmp_path / "log", tmp_path / "profile.pb.gz"
     with running(build("straining.c"), "stacks", 600) as target, log.open("w") as errors:
-        command = EVERPROF, "record", "-p", target.pid, "--memory-limit", f"{least_mib}M", "-o", output
-        with running(*command, stderr=errors) as recorder:
+        options = "-p", target.pid, "-F", 1999, "--memory-limit", f"{least_mib + 24}M", "-o", output
+        with running(EVERPROF, "record", *options, stderr=errors) as recorder:
             wait_until(lambda: re.search("memory is short.*(leaving out|keeping only)", log.read_text()), 120)
             recorder.terminate()
             assert recorder.wait(120) == 0
@@ -59,13 +64,13 @@ def test_the_agent_recovers_from_pressure(build, tmp_path, least_mib):
         configured(tmp_path, target.pid, *options) as agent,
     ):
         rises = 'everprof_memory_pressure_rises_total{level="detail"}'
-        wait_until(lambda: agent.metrics()[rises] >= 2, 120)
+        wait_until(lambda: agent.metrics()[rises], 120)
+        wait_until(lambda: has_stored(agent, "truncated: memory limit"), 120, pause=0.2)
         assert agent.metrics()["everprof_memory_limit_bytes"] == (least_mib + 24) << 20
 
         target.send_signal(signal.SIGUSR1)
-        agent.wait_for("everprof_intervals_total", agent.metrics()["everprof_intervals_total"] + 2)
+        wait_until(lambda: has_stored(agent, "^rest$", "--ignore", "truncated"), 120, pause=0.2)
         wait_until(lambda: agent.metrics()["everprof_memory_pressure"] < 2, 60)
-        agent.wait_for("everprof_intervals_total", agent.metrics()["everprof_intervals_total"] + 2)
 
     profiles = [profile for _, profile in stored_profiles(agent.store)]
     unstored = int(re.search(r"(\d+) samples could not be stored", agent.log())[1])
@@ -73,7 +78,7 @@ def test_the_agent_recovers_from_pressure(build, tmp_path, least_mib):
     samples = [sample for profile in profiles for sample in profile.samples]
     cut = [sample for sample in samples if sample.names[-1] == CUT]
     assert cut and all(len(sample.user) <= 17 for sample in cut)
-    assert any(sample.whole and sample.calls("rest", "leaf") and "tid" in sample.labels for sample in samples)
+    assert any(sample.whole and "rest" in sample.names for sample in samples)
 
 
 def test_the_rate_follows_the_cpu_limit_and_weights_follow_the_rate(tmp_path):

@@ -14,7 +14,7 @@
 #define SHED_PAUSE_NS (10 * SECOND_NS)
 #define TRIM_PAUSE_NS (500 * MILLISECOND_NS)
 
-#define AMPLE_BYTES GIB
+#define AMPLE_BYTES (256 * MIB)
 
 /* Collectors tell profiles apart by the second. */
 #define SHORTEST_INTERVAL_NS SECOND_NS
@@ -141,6 +141,7 @@ bool governor_relieve(struct governor *governor, struct collector *collector, in
 	governor->shed_level = min(governor->shed_level, level);
 	if (level > governor->shed_level || (level && now_ns >= governor->next_shed_ns)) {
 		shed(collector, level, now_ns);
+		governor_count_kernel(governor);
 		governor->shed_level = level;
 		governor->next_shed_ns = now_ns + SHED_PAUSE_NS;
 

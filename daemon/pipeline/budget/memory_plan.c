@@ -12,6 +12,7 @@
 #define LEAST_BYTES_PER_CPU (256 * KIB)
 #define USUAL_BYTES_PER_CPU (2 * MIB)
 #define LEAST_HEAP_BYTES (8 * MIB)
+#define CHILD_BYTES_PER_KERNEL_BYTE 256 /* twice what its page tables take */
 
 /* The default limit, and the ceilings that no limit raises. */
 struct appetite {
@@ -65,10 +66,11 @@ static uint64_t default_limit(const struct memory_wishes *wishes, const struct m
 		min(host->ram_bytes, wishes->continuous ? NO_CGROUP_LIMIT : host->cgroup_bytes);
 
 	bytes = max(min(bytes, align_down(shared_bytes / 2, MIB)), memory_plan_least_bytes(host));
-	return bytes + (wishes->symbol_bytes > appetite->symbol_bytes
-	                        ? min(wishes->symbol_bytes, host->ram_bytes) -
-	                                  min(appetite->symbol_bytes, host->ram_bytes)
-	                        : 0);
+	if (wishes->symbol_bytes <= appetite->symbol_bytes)
+		return bytes;
+
+	uint64_t more_bytes = min(wishes->symbol_bytes - appetite->symbol_bytes, host->ram_bytes);
+	return bytes + more_bytes + more_bytes / CHILD_BYTES_PER_KERNEL_BYTE;
 }
 
 static int choose_limit(const struct memory_wishes *wishes, const struct memory_host *host,
@@ -96,7 +98,8 @@ static int choose_symbol_share(const struct memory_wishes *wishes, const struct 
                                struct memory_plan *plan, struct error *err)
 {
 	/* The rest is never less than it is under the smallest limit. */
-	uint64_t rest_bytes = align_up(memory_plan_least_bytes(host) / 4 * 3, MIB) + plan->limit_bytes / 16;
+	uint64_t rest_bytes = align_up(memory_plan_least_bytes(host) / 4 * 3, MIB) +
+	                      plan->limit_bytes / CHILD_BYTES_PER_KERNEL_BYTE;
 	uint64_t most_bytes = max(plan->limit_bytes - rest_bytes, plan->limit_bytes / 4);
 	bool is_ample = !wishes->continuous && plan->limit_bytes >= continuous_appetite.limit_bytes;
 
@@ -114,10 +117,12 @@ static int choose_symbol_share(const struct memory_wishes *wishes, const struct 
 	return 0;
 }
 
-/* A sixteenth is for what no counter of ours shows: page tables, kernel stacks, sockets. */
+/* Some is set aside for what no counter of ours shows: page tables, kernel stacks, sockets. */
 uint64_t memory_plan_heap_bytes(const struct memory_plan *plan, uint64_t kernel_bytes)
 {
-	uint64_t other_bytes = plan->symbol_bytes + kernel_bytes + plan->limit_bytes / 16;
+	uint64_t unseen_bytes = (plan->limit_bytes - plan->symbol_bytes) / 12 +
+	                        plan->symbol_bytes / CHILD_BYTES_PER_KERNEL_BYTE;
+	uint64_t other_bytes = plan->symbol_bytes + kernel_bytes + unseen_bytes;
 
 	return max(plan->limit_bytes, other_bytes + LEAST_HEAP_BYTES) - other_bytes;
 }

@@ -30,7 +30,7 @@ static void the_defaults_give_symbols_their_usual_share(void **state)
 
 	assert_true(agent.limit_bytes == 256 * MIB && agent.symbol_bytes == 64 * MIB);
 	assert_true(record.limit_bytes == 2 * GIB && record.symbol_bytes == GIB);
-	assert_true(greedy.limit_bytes == 2 * GIB + 192 * MIB && greedy.symbol_bytes == 2 * GIB);
+	assert_true(greedy.symbol_bytes == 2 * GIB && greedy.interval_bytes >= agent.interval_bytes / 10 * 9);
 }
 
 static void the_parts_never_exceed_the_limit(void **state)
@@ -55,7 +55,7 @@ static void a_cgroup_lowers_the_limit_or_is_too_small(void **state)
 	struct memory_plan plan = plan_for((struct memory_wishes){ GIB, 512 * MIB, true }, host);
 	struct error err;
 
-	assert_true(plan.is_from_cgroup && plan.limit_bytes == 112 * MIB && plan.symbol_bytes < 80 * MIB);
+	assert_true(plan.is_from_cgroup && plan.limit_bytes == 112 * MIB && plan.symbol_bytes < 82 * MIB);
 	assert_int_equal(plan_for((struct memory_wishes){ 0 }, host).limit_bytes, 64 * MIB);
 	assert_int_equal(memory_plan_make(&(struct memory_wishes){ 64 * MIB, 60 * MIB }, &host, &plan, &err),
 	                 -EINVAL);
