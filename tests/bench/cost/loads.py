@@ -144,12 +144,12 @@ def outside_command(text: str) -> Load:
 
 IDLE = Load("sleep", lambda directory, count: "exec sleep infinity", 0)
 LOADS = {
-    "redis": Load("redis-server", redis, 3000),
-    "postgres": Load(POSTGRES / "pgbench", postgres, 10000, pgbench_transaction),
+    "redis": Load("redis-server", redis, 1000),
+    "postgres": Load(POSTGRES / "pgbench", postgres, 8000, pgbench_transaction),
     "build": Load("gcc", build, 100),
     "storm": Load("date", storm, 1000),
     "python": Load(PYTHON, python, 400),
-    "jvm": Load("javac", jvm, 4000),
+    "jvm": Load("javac", jvm, 2000),
     "rustc": Load("rustc", rustc, 8),
     "idle": IDLE,
 }

@@ -17,7 +17,7 @@ from support import receivers
 from support.everprof import EVERPROF, run, running, wait_until
 
 OTEL_PROFILER = os.environ.get("OTEL_PROFILER_BIN")
-PATIENCE_SECONDS = 180
+PATIENCE_SECONDS = 600
 
 
 class Setting(NamedTuple):

@@ -82,7 +82,8 @@ def always_on(kind: type[Profiler], work: RunningLoad, plan: Plan) -> Figures:
         directory, own = cleanup.enter_context(scratch()), cleanup.enter_context(meter.cgroup())
         cost = cleanup.enter_context(meter.Meter(own, poll_seconds=0.2 if plan.whole_machine else 0.02))
         profiler = kind(Setting(directory, own, None if plan.whole_machine else work.group, ALWAYS_ON_HZ))
-        profiler.start(cleanup)
+        with work.group.frozen() if plan.whole_machine else contextlib.nullcontext():
+            profiler.start(cleanup)  # In the guest this can take a minute of its only CPU.
         work_cpu_at_start = work.group.cpu_seconds()
         time.sleep(plan.warm_up_seconds if kind.is_agent else LEAD_IN_SECONDS)
 
