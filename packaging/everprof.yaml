@@ -19,6 +19,12 @@
 # Its probes pause in a process that calls its allocator more often than this in a second; 0 for never.
 #heap_budget: 20000
 
+# The functions that the type `calls` counts, as shell patterns. Each call costs its process a few microseconds.
+#probe: []
+
+# auto and process probe only the chosen processes; file misses no child's calls, but slows every user of the file.
+#probe_reach: auto
+
 # Samples a second on each CPU.
 #frequency: 19
 

@@ -57,7 +57,8 @@ static int option_memory_limit(const char *value, void *field, struct error *err
 
 const struct option profiling_options[] = {
 	{ "frequency", 'F', "HZ", "Samples a second on each CPU", option_frequency, FIELD(frequency_hz) },
-	{ "type", 0, "TYPE[,TYPE...]", "cpu (the default), wall, offcpu or mutex", option_type,
+	{ "type", 0, "TYPE[,TYPE...]",
+	  "cpu (the default), wall, offcpu, mutex, heap, block, goroutine or calls", option_type,
 	  FIELD(types) },
 	{ "heap-sample", 0, "SIZE", "For heap: the mean number of allocated bytes between samples",
 	  option_heap_sample, FIELD(heap.sample_bytes) },
@@ -82,6 +83,7 @@ void profiling_settings_done(struct profiling_settings *settings)
 	scope_settings_done(&settings->scope);
 	symbol_settings_done(&settings->symbols);
 	labels_done(&settings->labels);
+	probe_settings_done(&settings->probes);
 }
 
 void profiling_settings_apply_live(const struct profiling_settings *settings,
@@ -90,6 +92,7 @@ void profiling_settings_apply_live(const struct profiling_settings *settings,
 	options->capture.frequency_hz = settings->frequency_hz;
 	options->labels = &settings->labels;
 	options->heap = settings->heap;
+	probe_settings_apply(&settings->probes, &options->probes);
 	options->types = settings->types.is_given ? settings->types.set : PROFILE_CPU;
 }
 

@@ -1,6 +1,7 @@
 /* The options that `record` and `agent` share, and the pipeline's options that follow from them. */
 #pragma once
 
+#include "cli/probe_options.h"
 #include "cli/scope_options.h"
 #include "cli/symbol_options.h"
 #include "pipeline/pipeline.h"
@@ -19,6 +20,7 @@ struct profiling_settings {
 	struct type_choice types;
 	struct heap_options heap;
 	struct labels labels;
+	struct probe_settings probes;
 	bool ignored;
 };
 

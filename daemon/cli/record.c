@@ -14,6 +14,7 @@
 #include "cli/signals.h"
 #include "cli/targets.h"
 #include "view/measure.h"
+#include "view/report.h"
 #include "view/summary.h"
 
 enum {
@@ -66,6 +67,7 @@ struct session {
 	struct targets targets;
 	int signal_fd;
 	struct quality quality;
+	struct probe_report probed;
 	struct recorded_types types;
 	struct recording *recording;
 	struct record_push *push;
@@ -80,6 +82,7 @@ static void session_done(struct session *session)
 	for (size_t i = 0; i < session->types.count; i++)
 		outputs_free(session->types.items[i].outputs);
 	quality_done(&session->quality);
+	buffer_done(&session->probed.notes);
 	close_fd(&session->signal_fd);
 	targets_done(&session->targets);
 	child_done(&session->child);
@@ -97,6 +100,8 @@ static int parse(struct record_settings *settings, int argc, char **argv, struct
 		{ "Sampling", profiling_options, &settings->profiling },
 		{ NULL, record_options, settings },
 		{ NULL, memory_options, &settings->profiling },
+		{ "Calls", probe_options, &settings->profiling.probes },
+		{ NULL, probe_file_options, &settings->profiling.probes },
 		{ "Output", output_options, &settings->output },
 		{ NULL, push_options, settings },
 		{ "Names", symbol_options, &settings->profiling.symbols },
@@ -163,6 +168,8 @@ static int check(struct session *session, struct error *err)
 		              "--event takes the place of the timer of cpu and wall; give it with --type "
 		              "cpu, and without wall");
 	if (r == 0)
+		r = probe_settings_check(&settings->profiling.probes, options->types, err);
+	if (r == 0)
 		r = open_outputs(session, err);
 	if (r < 0)
 		return r;
@@ -179,6 +186,7 @@ static int check(struct session *session, struct error *err)
 	options->grouping =
 		outputs_want_processes(session->types.items[0].outputs) ? GROUP_BY_PROCESS : GROUP_ALL;
 	options->timeline = settings->timeline;
+	options->probes.report = &session->probed;
 	options->quality = settings->quality ? &session->quality : NULL;
 	options->on_batch = recording_add;
 	return 0;
@@ -276,6 +284,10 @@ static void print_summaries(const struct session *session)
 		if (!profile_sample_count(profile))
 			continue;
 		fputc('\n', stderr);
+		if (type == PROFILE_CALLS) {
+			(void)report_print_call_summary(stderr, profile, SUMMARY_ROWS);
+			continue;
+		}
 		if (type & (PROFILE_WALL | PROFILE_OFF_CPU | PROFILE_MUTEX)) {
 			(void)summary_print_waiting(stderr, type_describe(type)->name, profile, SUMMARY_ROWS);
 			continue;
@@ -329,6 +341,9 @@ static int finish(struct session *session, struct error *err)
 	sample_counts_describe(&counts, &account);
 	log_debug("the sampler spent %.1f ms in BPF", (double)counts.kernel_ns / MILLISECOND_NS);
 
+	if (session->options.types & PROFILE_CALLS)
+		recording_note(session->recording, PROFILE_CALLS, &session->probed.notes);
+
 	int r = recording_finish(session->recording, buffer_text(&account), err);
 	if (r < 0)
 		return r;
@@ -343,11 +358,11 @@ static int finish(struct session *session, struct error *err)
 	if (!counts.taken && session->options.types & PROFILE_CPU)
 		log_info("the target did not run for long enough to be sampled; give it more work, or raise "
 		         "--frequency");
-	else if (!session->settings.quality &&
+	else if (!session->settings.quality && session->options.types != PROFILE_CALLS &&
 	         (counts.whole * 100 < counts.kept * 95 || counts.named * 100 < counts.kept * 90))
 		log_info("--quality says which binaries lack names or callers, and what to install");
 	log_outputs(session);
-	return 0;
+	return session->options.types & PROFILE_CALLS ? probe_report_log(&session->probed, err) : 0;
 }
 
 static bool is_interrupted(void *session)

@@ -302,6 +302,17 @@ void recording_expect_end(struct recording *recording)
 	recording->ending = true;
 }
 
+void recording_note(struct recording *recording, enum profile_type type, const struct buffer *lines)
+{
+	scoped(free) char *copy = strdup(buffer_text(lines));
+
+	stop_thread(recording);
+	array_each(part, &recording->parts)
+		for (char *rest = copy, *line;
+		     part->of.type == type && (line = strsep(&rest, "\n")) && *line;)
+			profile_add_comment(part->merged, line);
+}
+
 int recording_finish(struct recording *recording, const char *comment, struct error *err)
 {
 	stop_thread(recording);

@@ -31,6 +31,9 @@ void recording_add(void *recording, struct profile_batch *batch);
 /* The batches still to come are the last, and not worth a checkpoint. */
 void recording_expect_end(struct recording *recording);
 
+/* After the last batch: makes each line a comment in the type's profile. */
+void recording_note(struct recording *recording, enum profile_type type, const struct buffer *lines);
+
 /* Writes the outputs, with this comment in the profile. */
 int recording_finish(struct recording *recording, const char *comment, struct error *err);
 

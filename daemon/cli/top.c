@@ -64,6 +64,7 @@ static int parse(struct top_command *command, int argc, char **argv)
 	const struct option_group groups[] = {
 		{ "Scope", scope_options, &command->profiling.scope },
 		{ "Sampling", top_options, command },
+		{ NULL, probe_options, &command->profiling.probes },
 		{ NULL, memory_options, &command->profiling },
 		{ "Names", symbol_options, &command->profiling.symbols },
 	};

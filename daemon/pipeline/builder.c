@@ -168,7 +168,21 @@ static uint32_t location_of(struct builder *builder, const struct member *member
 	                profile_add_location(builder->profile, location, builder->lines.items));
 }
 
-static uint32_t stack_of(struct builder *builder, const struct member *member, uint32_t stack)
+/* A function may begin with code that is inlined into it, which is not what was called. */
+static uint32_t location_of_callee(struct builder *builder, const struct member *member,
+                                   const struct frame *frame)
+{
+	if (frame->line_count < 2)
+		return location_of(builder, member, frame);
+
+	struct profile_location location = place_frame(builder, member, frame);
+	builder->lines.count = 0;
+	add_line(builder, &frame->lines[frame->line_count - 1]);
+	location.line_count = builder->lines.count;
+	return profile_add_location(builder->profile, location, builder->lines.items);
+}
+
+static uint32_t stack_of(struct builder *builder, const struct member *member, uint32_t stack, bool is_call)
 {
 	uint32_t id = recall(&builder->stacks, stack);
 	size_t count;
@@ -181,7 +195,8 @@ static uint32_t stack_of(struct builder *builder, const struct member *member, u
 		return 0;
 	}
 	for (size_t i = 0; i < count; i++)
-		builder->stack.items[i] = location_of(builder, member, frames[i]);
+		builder->stack.items[i] =
+			(is_call && !i ? location_of_callee : location_of)(builder, member, frames[i]);
 	return remember(&builder->stacks, stack,
 	                profile_add_stack(builder->profile, builder->stack.items, count));
 }
@@ -244,7 +259,7 @@ void builder_add(struct builder *builder, size_t index)
 	const struct sample_key *key = interval_key(builder->interval, index);
 	const struct member *member = builder->interval->members.items[key->member];
 	const struct tally *tally = &builder->interval->tallies.items[index];
-	struct profile_sample sample = { stack_of(builder, member, key->stack),
+	struct profile_sample sample = { stack_of(builder, member, key->stack, key->type == PROFILE_CALLS),
 		                         labels_of(builder, member, key) };
 
 	profile_add_sample(builder->profile, sample, tally->values);

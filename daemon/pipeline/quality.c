@@ -62,6 +62,9 @@ static const char *remedy_for_cut(enum unwind_end end)
 		return "its unwind data is very large, and later samples get further";
 	case UNWIND_NO_MEMORY:
 		return "raise --memory-limit";
+	case UNWIND_NOT_COPIED:
+		return "the counts by caller are exact all the same; probe fewer functions for more whole "
+		       "stacks";
 	case UNWIND_NO_GOROUTINE:
 		return "only the BPF sampler follows Go onto its system stacks; run as root";
 	default:

@@ -13,6 +13,7 @@
 #define DEFAULT_LIBRARY_PATH "/lib64:/usr/lib64:/lib:/usr/lib:/usr/local/lib:/lib/x86_64-linux-musl"
 #define LIBRARY_CACHE "/etc/ld.so.cache"
 #define MAX_CACHE_BYTES (16 * MIB)
+#define MAX_IMPORT_BYTES MIB
 
 enum {
 	MAX_STARTUP_FILES = 512,
@@ -27,7 +28,7 @@ struct image {
 	struct segments segments;
 	Elf64_Dyn dynamic[MAX_DYNAMIC_ENTRIES];
 	size_t dynamic_count;
-	uint64_t texts_offset;
+	uint64_t texts_offset, texts_size;
 };
 
 static void image_done(struct image *image)
@@ -54,6 +55,8 @@ static bool image_open(struct image *image, const char *path)
 	for (const Elf64_Dyn *entry = image->dynamic; image->dynamic_count < count && entry->d_tag; entry++) {
 		if (entry->d_tag == DT_STRTAB)
 			image->texts_offset = segments_rest(&image->segments, entry->d_un.d_ptr).offset;
+		if (entry->d_tag == DT_STRSZ)
+			image->texts_size = entry->d_un.d_val;
 		image->dynamic_count++;
 	}
 	return true;
@@ -64,6 +67,30 @@ static void read_text(int fd, uint64_t offset, char *out, size_t capacity)
 	ssize_t size = pread(fd, out, capacity - 1, (off_t)offset);
 
 	out[max(size, 0)] = '\0';
+}
+
+/* A static program imports nothing, and Go makes its own system calls. */
+static bool may_start_processes(const struct image *image)
+{
+	static const char *const signs[] = { "fork",  "spawn",  "system",  "popen",
+		                             "clone", "daemon", "syscall", "_cgo" };
+	bool is_static = true;
+
+	for (size_t i = 0; i < image->dynamic_count; i++)
+		is_static &= image->dynamic[i].d_tag != DT_NEEDED;
+
+	scoped(free) char *texts =
+		is_static || image->texts_size > MAX_IMPORT_BYTES ? NULL : malloc(image->texts_size + 1);
+	if (!texts || read_exactly_at(image->fd, texts, image->texts_size, image->texts_offset) < 0)
+		return true;
+	for (struct cursor rest = cursor_over(texts, image->texts_size); rest.left;) {
+		const char *name = cursor_text(&rest);
+
+		for (size_t i = 0; i < COUNT_OF(signs); i++)
+			if (strstr(name, signs[i]) && !strstr(name, "system_error"))
+				return true;
+	}
+	return false;
 }
 
 void startup_files_done(struct startup_files *files)
@@ -85,7 +112,7 @@ static bool add_file(struct startup_files *files, const char *path, bool is_libr
 	if (!real || !image_open(&image, real))
 		return false;
 	if (files->count < MAX_STARTUP_FILES &&
-	    array_push(files, (struct startup_file){ real, is_library }) == 0)
+	    array_push(files, (struct startup_file){ real, is_library, may_start_processes(&image) }) == 0)
 		real = NULL;
 	return true;
 }

@@ -8,6 +8,7 @@
 struct startup_file {
 	char *path; /* absolute, and without symbolic links */
 	bool is_library;
+	bool may_start_processes; /* as far as its imports tell */
 };
 
 /* All zeros is empty. A file that is missed or never mapped is no error. */

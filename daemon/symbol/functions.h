@@ -36,4 +36,5 @@ struct found_function {
 	uint64_t patterns; /* a bit for each one that it matches */
 	/* If it is fit: a place that each call passes once, with the stack and arguments as at the entry. */
 	uint64_t file_offset, elf_address;
+	bool is_go;
 };

@@ -9,7 +9,7 @@
  * A query for functions has its patterns in the place of the addresses, padded with NULs. The reply is:
  *
  *   detail, problem, whether there are more, and up to its end for each function
- *   name, fitness, patterns, file offset, ELF address
+ *   name, fitness, patterns, file offset, ELF address, whether it is Go
  *
  * Numbers are ULEB128 and texts end in a NUL. An empty name stands for the system name.
  */

@@ -139,6 +139,7 @@ int reply_decode_functions(struct symbol_reply *reply, struct cursor message)
 		function.patterns = cursor_uleb128(&message);
 		function.file_offset = cursor_uleb128(&message);
 		function.elf_address = cursor_uleb128(&message);
+		function.is_go = cursor_uleb128(&message);
 		if (!function.name || array_push(&functions, function) < 0)
 			return -ENOMEM;
 	}

@@ -118,7 +118,7 @@ static int print_body(const struct report *report, struct error *err)
 	case VIEW_SOURCE:
 		return report_source(report, err);
 	default:
-		return report_overview(report, err) ?: report_table(report, err);
+		return report_overview(report, err) ?: report_table(report, err) ?: report_call_tree(report, err);
 	}
 }
 

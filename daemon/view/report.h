@@ -36,3 +36,6 @@ int report_print_view(FILE *out, bool json, const struct profile *profile,
 
 /* With the default options. */
 int report_print(FILE *out, bool json, const struct profile *profile, struct error *err);
+
+/* The short table and tree with which a recording of calls ends. */
+int report_print_call_summary(FILE *out, const struct profile *profile, size_t rows);

@@ -54,7 +54,7 @@ int report_rows(const struct report *report, const struct groups *groups, const 
 	}
 
 	if (with_self)
-		text_table_tally_columns(&table, "Self");
+		text_table_tally_columns(&table, report_self_title(report));
 	text_table_tally_columns(&table, "Total");
 	text_table_group_columns(&table, groups->grouping, title ?: grouping_title(groups->grouping));
 	for (size_t i = 0; i < shown; i++) {
@@ -80,8 +80,18 @@ int report_table(const struct report *report, struct error *err)
 		return error_no_memory(err);
 	ranking_sort(&ranking, &groups, report->options->order);
 
+	/* The tree shows the functions that only lead to the counted ones. */
+	if (report_is_of_calls(report) && !report->json && report->options->order == ORDER_SELF)
+		while (ranking.count && !ranking.items[ranking.count - 1].self.value)
+			ranking.count--;
+
 	int r = report_rows(report, &groups, &ranking, report_limit(report, USUAL_ROWS), NULL, err);
-	if (r == 0 && !report->json && ranking.count && groups.grouping.by != BY_LABEL)
+	bool explains = r == 0 && !report->json && ranking.count && groups.grouping.by != BY_LABEL;
+	if (explains && report_is_of_calls(report))
+		terminal_line(&report->terminal, STYLE_DIM,
+		              " Calls are of the %s itself; Total includes the counted calls below it.",
+		              grouping_name(groups.grouping));
+	else if (explains)
 		terminal_line(&report->terminal, STYLE_DIM,
 		              " Self is in the %s itself; Total includes its calls.%s%s%s",
 		              grouping_name(groups.grouping), report->measure.sampling ? " " : "",

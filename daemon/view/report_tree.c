@@ -120,7 +120,7 @@ static int print_tree(struct tree_view *view, struct error *err)
 	const struct terminal *terminal = &view->report->terminal;
 
 	text_table_tally_columns(&view->table, "Total");
-	text_table_column(&view->table, COLUMN_NUMBER, "Self");
+	text_table_column(&view->table, COLUMN_NUMBER, report_self_title(view->report));
 	text_table_group_columns(&view->table, options->grouping,
 	                         options->inverted ? "Bottom-up: each line is called by the next"
 	                                           : "Top-down: each line calls the next");

@@ -17,9 +17,15 @@ struct report {
 int report_overview(const struct report *report, struct error *err);
 int report_table(const struct report *report, struct error *err);
 int report_tree(const struct report *report, struct error *err);
+int report_call_tree(const struct report *report, struct error *err); /* only for a text about calls */
 int report_flame(const struct report *report, struct error *err);
 int report_callers(const struct report *report, struct error *err);
 int report_source(const struct report *report, struct error *err);
+
+bool report_is_of_calls(const struct report *report);
+
+/* "Self", or "Calls" where that is what it means. */
+const char *report_self_title(const struct report *report);
 
 /* --limit, or else `usual` for text and no limit for JSON. */
 size_t report_limit(const struct report *report, size_t usual);

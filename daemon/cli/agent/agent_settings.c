@@ -113,6 +113,7 @@ struct agent_tables agent_settings_tables(struct agent_settings *settings)
 		{ "Scope (--all by default)", scope_options, &settings->profiling.scope,
 		  .alternatives = true },
 		{ "Sampling", profiling_options, &settings->profiling },
+		{ NULL, probe_options, &settings->profiling.probes },
 		{ NULL, rhythm_options, settings },
 		{ "Budgets", memory_options, &settings->profiling },
 		{ NULL, cpu_options, settings },
@@ -148,9 +149,10 @@ struct option_groups agent_tables_keys(const struct agent_tables *tables)
 
 bool agent_option_is_live(const struct option *option)
 {
-	static const char *const live[] = { "enabled",    "type",      "frequency",   "interval",
-		                            "label",      "push",      "verbose",     "quiet",
-		                            "log-format", "cpu-limit", "heap-sample", "heap-budget" };
+	static const char *const live[] = { "enabled",    "type",       "frequency",   "interval",
+		                            "label",      "push",       "verbose",     "quiet",
+		                            "log-format", "cpu-limit",  "heap-sample", "heap-budget",
+		                            "probe",      "probe-reach" };
 
 	for (size_t i = 0; i < COUNT_OF(live); i++)
 		if (text_equal(option->name, live[i]))

@@ -49,6 +49,7 @@ static void add(struct function_search *search, const struct found_function *fun
 	buffer_append_uleb128(out, function->patterns);
 	buffer_append_uleb128(out, function->file_offset);
 	buffer_append_uleb128(out, function->elf_address);
+	buffer_append_uleb128(out, function->is_go);
 	if (out->failed)
 		exit_for_memory();
 	if (is_new(search, out->bytes + start, out->size - start))
@@ -85,6 +86,7 @@ static void add_placed(struct function_search *search, struct found_function fun
 	if (function.fitness == FUNCTION_FIT) {
 		function.file_offset = search->base + rest.offset + skipped;
 		function.elf_address = extent.start + skipped;
+		function.is_go = is_go;
 	}
 	add(search, &function);
 }

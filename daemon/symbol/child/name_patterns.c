@@ -126,7 +126,8 @@ bool native_name_is_own(const char *name)
 	/* Rust's <Type as Trait>::method is of whoever has the type. A built-in one has no path. */
 	if (name[0] == '<') {
 		name += strspn(name, "<&*[(");
-		name = text_after(name, "mut ") ?: text_after(name, "dyn ") ?: name;
+		name = text_after(name, "mut ") ?: text_after(name, "const ") ?: text_after(name, "dyn ") ?: name;
+		name += strspn(name, "<&*[(");
 		if (name[strcspn(name, ": >")] != ':')
 			return false;
 	}
