@@ -122,12 +122,8 @@ static bool try_unwinding(struct collector *collector, struct placed_sample *pla
 	    inspector_doubt_mappings(&placed->view, placed->sample->time_ns))
 		unwind(collector, placed, may_wait);
 
-	/* Frames that would not be kept are not to be named. */
-	if (result->count > coarse_user_depth(pressure(collector)) &&
-	    (result->end != UNWIND_PENDING || !may_wait)) {
-		result->count = coarse_user_depth(pressure(collector));
-		result->end = UNWIND_NO_MEMORY;
-	}
+	if (result->end != UNWIND_PENDING || !may_wait)
+		coarsen_unwound(pressure(collector), placed->sample, result);
 	return result->end != UNWIND_PENDING || !may_wait;
 }
 

@@ -19,6 +19,7 @@
 enum {
 	SEARCH_THREADS = 3,
 	MAX_SEARCHES = 16, /* queued, running or finished; each holds descriptors */
+	FORGOTTEN_WORTH_A_RESTART = 256,
 	CHECK_WORKERS_EVERY_MS = 250,
 };
 
@@ -45,6 +46,7 @@ struct file_service {
 	struct map records;
 	struct errand *waiting[SYMBOLIZER_MAX_PENDING]; /* oldest first */
 	size_t waiting_count, search_count;
+	size_t forgotten_count; /* since the child was last stopped for it */
 	int64_t child_used_ns;
 };
 
@@ -111,6 +113,17 @@ int file_service_begin(struct file_service *service, struct errand *errand)
 	return 0;
 }
 
+/* Once most of its files have gone, a new child gives back what the old one's heap would keep. */
+static void forget_in_child(struct file_service *service, uint64_t file_id)
+{
+	if (++service->forgotten_count < max(service->records.count, (size_t)FORGOTTEN_WORTH_A_RESTART)) {
+		child_link_forget(&service->child, file_id);
+		return;
+	}
+	child_link_stop(&service->child);
+	service->forgotten_count = 0;
+}
+
 void file_service_forget(struct file_service *service, uint64_t file_id)
 {
 	struct file_record *record = map_get(&service->records, file_id);
@@ -120,7 +133,7 @@ void file_service_forget(struct file_service *service, uint64_t file_id)
 	record->forgotten = true;
 	if (record->errand_count == 0) {
 		free(map_remove(&service->records, file_id));
-		child_link_forget(&service->child, file_id);
+		forget_in_child(service, file_id);
 	}
 }
 
