@@ -3,7 +3,7 @@
  * Times waits on futexes, for `mutex`. Whether one is for a lock shows only in the unwound stack. It runs at
  * each context switch, where interrupts are off; a tracepoint of the system call would tax every other too.
  */
-#include "lock_wait.h"
+#include "open_waits.h"
 #include "scope.h"
 #include "sending.h"
 #include "unwanted.h"
@@ -11,9 +11,6 @@
 char licence[] SEC("license") = "Dual BSD/GPL";
 
 enum {
-	TASK_INTERRUPTIBLE = 0x1,
-	SYSCALL_FUTEX = 202,
-	MAX_OPEN_WAITS = 32768,
 	FUTEX_SLOTS = 256,
 	WINDOW_SHIFT = 30, /* nanoseconds to about a second */
 	MAX_DOUBLINGS = 12,
@@ -22,23 +19,6 @@ enum {
 struct task_struct___stated {
 	unsigned int __state;
 } RELOCATED;
-
-const volatile struct lock_wait_settings lock_settings;
-
-__u64 dropped_waits;
-
-/* By the kernel's TID. */
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, MAX_OPEN_WAITS);
-	__type(key, __u32);
-	__type(value, struct lock_wait_open);
-} open_waits SEC(".maps");
-
-/* The daemon sets the size. */
-struct {
-	__uint(type, BPF_MAP_TYPE_RINGBUF);
-} ends SEC(".maps");
 
 struct window_count {
 	__u32 window, count;
@@ -107,8 +87,7 @@ __noinline int begin_wait(__u64 futex)
 	if (!weight)
 		return false;
 
-	__u64 now_ns = bpf_ktime_get_ns();
-	recent->beginning = (struct lock_wait_open){ seen_mix(seen_mix(0, now_ns), kernel_tid), now_ns };
+	recent->beginning = wait_from(bpf_ktime_get_ns(), kernel_tid);
 	if (bpf_map_update_elem(&open_waits, &kernel_tid, &recent->beginning, BPF_ANY)) {
 		__sync_fetch_and_add(&dropped_waits, 1);
 		return false;
@@ -125,20 +104,6 @@ __noinline int begin_wait(__u64 futex)
 	return true;
 }
 
-__noinline int end_wait(__u32 kernel_tid)
-{
-	struct lock_wait_open *open = bpf_map_lookup_elem(&open_waits, &kernel_tid);
-
-	if (!open)
-		return 0;
-	struct lock_wait_end end = { open->id, bpf_ktime_get_ns() - open->began_ns };
-	bool wakes = bpf_ringbuf_query(&ends, BPF_RB_AVAIL_DATA) >= lock_settings.wake_bytes;
-	if (bpf_ringbuf_output(&ends, &end, sizeof(end), wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
-		__sync_fetch_and_add(&dropped_waits, 1);
-	bpf_map_delete_elem(&open_waits, &kernel_tid);
-	return 0;
-}
-
 SEC("tp_btf/sched_switch")
 int time_futex_waits(__u64 *arguments)
 {
@@ -152,7 +117,7 @@ int time_futex_waits(__u64 *arguments)
 
 	const struct pt_regs *registers = (const void *)bpf_task_pt_regs(task);
 	struct draft *draft = NULL;
-	if (registers->orig_rax != SYSCALL_FUTEX || !begin_wait(registers->rdi) || !(draft = current_draft()))
+	if (!may_wait_on_futex(registers) || !begin_wait(registers->rdi) || !(draft = current_draft()))
 		return 0;
 	if (!complete_and_send(task, draft)) {
 		bpf_map_delete_elem(&open_waits, &(__u32){ task->pid });

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
  * A pass over all threads, for `wall` and `offcpu`. It reports those in scope that have run or woken since
- * the last pass, with all of a sample but the user memory, which the reader adds.
+ * the last pass, with all of a sample but the user memory, which the reader adds. For `mutex` it
+ * reports only those whose wait it adopts; see lock_wait.h.
  */
 #include "kernel.h"
 
@@ -11,6 +12,7 @@
 #include "describe.h"
 #include "labels.h"
 #include "managed_programs.h"
+#include "open_waits.h"
 #include "scope.h"
 #include "sighting.h"
 #include "unwanted.h"
@@ -66,6 +68,7 @@ struct last_sighting {
 	__u64 switches, cgroups, exec_count;
 	__u64 unmanaged_key; /* of its program, if no runtime was known for that; else 0 */
 	__u32 epoch, state, tid;
+	bool awaits_adoption;
 };
 
 struct {
@@ -75,8 +78,10 @@ struct {
 	__type(value, struct last_sighting);
 } last_sightings SEC(".maps");
 
+const volatile bool adopts_waits;
+
 /* The daemon's. A new epoch has every thread reported anew, and a roll call lists the unchanged too. */
-__u32 epoch, is_roll_call, threads_present;
+__u32 epoch, is_first_pass, is_roll_call, threads_present;
 
 /* Of the latest sighting. */
 __u64 sighted_task, sighted_switches;
@@ -109,6 +114,42 @@ static __always_inline enum sighted_state state_of(struct task_struct___schedule
 }
 /* NOLINTEND(clang-analyzer-core.uninitialized.Assign) */
 
+static __always_inline __u64 switches_of(struct task_struct *task)
+{
+	return scheduled(task)->nvcsw + scheduled(task)->nivcsw;
+}
+
+static __always_inline bool sleeps_on_futex(struct task_struct *task)
+{
+	return scheduled(task)->__state & TASK_INTERRUPTIBLE && !(task->flags & PF_KTHREAD) &&
+	       state_of(scheduled(task)) == SIGHTED_SLEEPING &&
+	       may_wait_on_futex((const void *)bpf_task_pt_regs(task));
+}
+
+/* Fails if there is no room, or the thread has woken meanwhile, when nothing would end the wait in time. */
+static __always_inline bool adopt_wait(struct task_struct *task, struct sample_record *record)
+{
+	__u32 kernel_tid = task->pid;
+	bool was_timed = end_wait(kernel_tid);
+	struct lock_wait_open wait = wait_from(record->time_ns, kernel_tid);
+
+	if (bpf_map_update_elem(&open_waits, &kernel_tid, &wait, BPF_NOEXIST))
+		return false;
+	if (!sleeps_on_futex(task) || switches_of(task) != sighted_switches) {
+		const struct lock_wait_open *open = bpf_map_lookup_elem(&open_waits, &kernel_tid);
+
+		if (open && open->id == wait.id)
+			bpf_map_delete_elem(&open_waits, &kernel_tid);
+		return false;
+	}
+	record->weight = 1;
+	record->details[LOCK_WAIT_ID] = wait.id;
+	record->details[LOCK_WAIT_KERNEL_TID] = kernel_tid;
+	record->details[LOCK_WAIT_ORIGIN] =
+		is_first_pass && !was_timed ? LOCK_WAIT_FOUND : LOCK_WAIT_CONTINUED;
+	return true;
+}
+
 static __always_inline bool is_managed(__u64 program_key)
 {
 	return program_key && bpf_map_lookup_elem(&managed_programs, &program_key);
@@ -120,7 +161,7 @@ static __always_inline bool is_still_true(const struct last_sighting *last, stru
 {
 	return last->switches == switches && last->state == state && state != SIGHTED_RUNNING &&
 	       last->epoch == epoch && (!settings.wants_labels || last->cgroups == (__u64)task->cgroups) &&
-	       !is_managed(last->unmanaged_key);
+	       !is_managed(last->unmanaged_key) && !last->awaits_adoption;
 }
 
 static __always_inline void find_facts(struct task_struct *task, struct task_facts *facts)
@@ -193,9 +234,12 @@ static __always_inline void report(struct seq_file *out, struct task_struct *tas
 	draft->record = (struct sample_record){
 		.time_ns = sighting.time_ns, .rate_key = rate_key, .pid = ids.pid, .tid = ids.tid
 	};
+	if (adopts_waits && (last->awaits_adoption = !adopt_wait(task, &draft->record)))
+		return;
 	describe_task(task, &draft->record);
 	describe_program_of(task, &draft->record);
-	add_kernel_stack_of(task, draft);
+	if (!adopts_waits)
+		add_kernel_stack_of(task, draft);
 	if (settings.wants_labels && last->cgroups != (__u64)task->cgroups)
 		add_cgroup_path_of(address_of(task));
 	if (settings.wants_labels && ids.pid == ids.tid && last->exec_count != task->self_exec_id)
@@ -215,10 +259,10 @@ int visit_thread(struct bpf_iter__task *context)
 	struct seq_file *out = context->meta->seq;
 	struct task_ids ids = {};
 
-	if (!task || task->flags & PF_EXITING)
+	if (!task || task->flags & PF_EXITING || (adopts_waits && !sleeps_on_futex(task)))
 		return 0;
 	struct last_sighting *last = bpf_task_storage_get(&last_sightings, task, 0, 0);
-	__u64 switches = scheduled(task)->nvcsw + scheduled(task)->nivcsw;
+	__u64 switches = switches_of(task);
 	enum sighted_state state = state_of(scheduled(task));
 
 	if (last && is_still_true(last, task, switches, state)) {
@@ -241,12 +285,14 @@ int visit_thread(struct bpf_iter__task *context)
 	if (!last)
 		return 0;
 	threads_present++;
+	last->awaits_adoption = adopts_waits && !is_first_pass && last->switches != switches;
 	sighted_task = (__u64)task;
 	sighted_switches = last->switches = switches;
 	last->state = state;
 	last->epoch = epoch;
 	last->tid = ids.tid;
-	report(out, task, ids, rate_key, last);
+	if (!last->awaits_adoption)
+		report(out, task, ids, rate_key, last);
 	return 0;
 }
 

@@ -4,6 +4,7 @@
 #include <sys/epoll.h>
 
 #include "base/arith.h"
+#include "base/clock.h"
 #include "capture/bpf_companion.h"
 #include "capture/bpf_ring.h"
 #include "capture/host.h"
@@ -18,12 +19,17 @@
 
 struct sizing {
 	uint32_t waits_per_futex, waits_per_cpu, ring_bytes;
+	struct thread_watch_pace pace;
 };
 
-static const struct sizing continuous_sizing = { 4, 20, 256 * KIB }, recording_sizing = { 250, 1000, MIB };
+static const struct sizing continuous_sizing = { 4, 20, 256 * KIB, { 2 * SECOND_NS, 10 * SECOND_NS, 1000 } };
+static const struct sizing recording_sizing = {
+	250, 1000, MIB, { 100 * MILLISECOND_NS, SECOND_NS, 50, .is_punctual = true }
+};
 
 struct lock_watch {
 	struct locks_bpf *programs;
+	struct thread_watch *passes;
 	struct bpf_ring ends;
 	int wake_fd;
 	uint64_t dropped;
@@ -84,18 +90,26 @@ int lock_watch_new(struct capture *capture, unsigned source_types, bool continuo
 	if (r < 0)
 		return error_set(err, r, "the kernel refuses their BPF program (%s); --verbose shows why",
 		                 strerror(-r));
-	*ret = take(watch);
-	return 0;
+	r = thread_watch_new(capture, sizing->pace, watch->programs->obj, &watch->passes, err);
+	if (r == 0)
+		*ret = take(watch);
+	return r;
 }
 
 void lock_watch_free(struct lock_watch *watch)
 {
 	if (!watch)
 		return;
+	thread_watch_free(watch->passes);
 	bpf_ring_unmap(&watch->ends);
 	locks_bpf__destroy(watch->programs);
 	close_fd(&watch->wake_fd);
 	free(watch);
+}
+
+struct thread_watch *lock_watch_passes(const struct lock_watch *watch)
+{
+	return watch->passes;
 }
 
 int lock_watch_fd(const struct lock_watch *watch)
@@ -123,6 +137,12 @@ bool lock_watch_is_open(const struct lock_watch *watch, uint32_t kernel_tid, uin
 	       open.id == id;
 }
 
+void lock_watch_forget(struct lock_watch *watch, uint32_t kernel_tid, uint64_t id)
+{
+	if (lock_watch_is_open(watch, kernel_tid, id))
+		(void)bpf_map_delete_elem(bpf_map__fd(watch->programs->maps.open_waits), &kernel_tid);
+}
+
 uint64_t lock_watch_upkeep(struct lock_watch *watch, struct capture *capture)
 {
 	struct locks_bpf__bss *shared = watch->programs->bss;
@@ -130,6 +150,8 @@ uint64_t lock_watch_upkeep(struct lock_watch *watch, struct capture *capture)
 	struct bpf_companion sampler;
 
 	(void)epoll_wait(watch->wake_fd, &(struct epoll_event){ 0 }, 1, 0);
+	if (watch->passes)
+		thread_watch_upkeep(watch->passes, capture);
 	if (capture_companion(capture, &sampler)) {
 		shared->pace.generation = sampler.pace.generation;
 		shared->wanted_cgroup_id = sampler.wanted_cgroup_id;
@@ -144,9 +166,11 @@ void lock_watch_exclude(struct lock_watch *watch, uint64_t rate_key)
 {
 	(void)bpf_map_update_elem(bpf_map__fd(watch->programs->maps.unwanted), &rate_key, &(uint8_t){ 0 },
 	                          BPF_ANY);
+	thread_watch_exclude(watch->passes, rate_key);
 }
 
-void lock_watch_stop(struct lock_watch *watch)
+bool lock_watch_stop(struct lock_watch *watch)
 {
 	bpf_link__destroy(take(watch->programs->links.time_futex_waits));
+	return thread_watch_stop(watch->passes);
 }

@@ -1,7 +1,7 @@
 /* Loads bpf/locks.bpf.c, whose samples come through the sampler, and reads the ends of their waits. */
 #pragma once
 
-#include "capture/capture.h"
+#include "capture/thread_watch.h"
 
 #include "lock_wait.h"
 
@@ -13,6 +13,9 @@ int lock_watch_new(struct capture *capture, unsigned source_types, bool continuo
 void lock_watch_free(struct lock_watch *watch);
 DEFINE_SCOPED(struct lock_watch *, lock_watch_free)
 
+/* The passes that adopt waits. Borrowed. */
+struct thread_watch *lock_watch_passes(const struct lock_watch *watch);
+
 /* Readable when the ends should not wait for a timer. */
 int lock_watch_fd(const struct lock_watch *watch);
 
@@ -20,11 +23,14 @@ int lock_watch_fd(const struct lock_watch *watch);
 bool lock_watch_next_end(struct lock_watch *watch, struct lock_wait_end *ret);
 bool lock_watch_is_open(const struct lock_watch *watch, uint32_t kernel_tid, uint64_t id);
 
+/* Frees the place of a wait whose end is of no interest. */
+void lock_watch_forget(struct lock_watch *watch, uint32_t kernel_tid, uint64_t id);
+
 /* How many waits were lost since the last call. Also takes over what has changed of the sampler's scope. */
 uint64_t lock_watch_upkeep(struct lock_watch *watch, struct capture *capture);
 
 /* Leaves out the process while it has this rate key. */
 void lock_watch_exclude(struct lock_watch *watch, uint64_t rate_key);
 
-/* Waits that are open stay so. */
-void lock_watch_stop(struct lock_watch *watch);
+/* Waits that are open stay so. Returns whether the last pass is over. */
+bool lock_watch_stop(struct lock_watch *watch);

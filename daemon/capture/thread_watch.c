@@ -15,26 +15,42 @@
 #include "capture/host.h"
 #include "capture/remote_stack.h"
 
+#include "lock_wait.h"
+
 #include "threads.skel.h"
 
 #define PART_BYTES (128 * KIB)
 #define MAX_QUEUED_PARTS 16
 #define FULL_QUEUE_PAUSE_NS (5 * MILLISECOND_NS)
 #define JOIN_PATIENCE_NS (500 * MILLISECOND_NS)
+#define READ_PATIENCE_NS SECOND_NS
+/* After a read that hung has returned, the process is left alone for this long. */
+#define QUARANTINE_NS (10 * SECOND_NS)
+#define MAX_STUCK_PROCESSES 16
 
 struct thread_watch {
-	atomic_uint references; /* the owner's and the thread's */
+	atomic_uint references; /* the owner's and each reader's */
 	struct thread_watch_pace pace;
 	struct threads_bpf *programs;
 	struct queue *queue;
 	int stop_fd, managed_programs_fd;
+	int64_t clock_offset_ns;
+	bool adopts_waits;
 	pthread_t thread;
 	bool has_thread;
-	atomic_bool is_stopping, has_stopped, wants_roll_call, wants_new_epoch;
+	atomic_bool is_stopping, has_stopped, has_begun, wants_roll_call, wants_new_epoch;
 
-	/* The thread's. */
+	/* Of the stack that is being copied. An owner that takes the time away abandons the reader. */
+	_Atomic int64_t reading_since_ns;
+	atomic_uint reading_pid;
+	atomic_uint stuck_pids[MAX_STUCK_PROCESSES]; /* each holds an abandoned reader; 0 is free */
+};
+
+/* The thread that makes the passes. */
+struct reader {
+	struct thread_watch *watch;
 	struct remote_stack *remote;
-	int64_t clock_offset_ns;
+	atomic_uint *stuck_slot; /* once it is abandoned */
 };
 
 DEFINE_SCOPED(struct thread_watch *, thread_watch_free)
@@ -53,7 +69,6 @@ static void release(struct thread_watch *watch)
 	for (struct sightings *left; watch->queue && (left = queue_pop(watch->queue));)
 		sightings_free(left);
 	queue_free(watch->queue);
-	remote_stack_free(watch->remote);
 	threads_bpf__destroy(watch->programs);
 	close_fd(&watch->stop_fd);
 	close_fd(&watch->managed_programs_fd);
@@ -105,9 +120,36 @@ static bool is_torn(const struct thread_watch *watch)
 	       outcome.retval;
 }
 
-/* Returns false at the end of the pass. */
-static bool add_sighting(struct thread_watch *watch, int fd, struct buffer *out)
+static atomic_uint *find_stuck(struct thread_watch *watch, uint32_t pid)
 {
+	for (size_t i = 0; i < MAX_STUCK_PROCESSES; i++)
+		if (watch->stuck_pids[i] == pid)
+			return &watch->stuck_pids[i];
+	return NULL;
+}
+
+/* Returns the record, with the user memory unless its process is stuck. We may be abandoned meanwhile. */
+static struct cursor complete_record(struct reader *reader, const struct sighting *sighting,
+                                     const struct task_facts *facts)
+{
+	struct thread_watch *watch = reader->watch;
+	uint32_t pid = remote_stack_record(reader->remote)->pid;
+	int64_t since_ns = monotonic_ns();
+
+	if (find_stuck(watch, pid))
+		return cursor_over(remote_stack_record(reader->remote), sighting->record_bytes);
+	watch->reading_pid = pid;
+	watch->reading_since_ns = since_ns;
+	struct cursor record = remote_stack_complete(reader->remote, sighting, facts);
+	if (!atomic_compare_exchange_strong(&watch->reading_since_ns, &since_ns, 0))
+		reader->stuck_slot = find_stuck(watch, pid);
+	return record;
+}
+
+/* Returns false at the end of the pass. */
+static bool add_sighting(struct reader *reader, int fd, struct buffer *out)
+{
+	struct thread_watch *watch = reader->watch;
 	static const uint8_t padding[8];
 	struct cursor record = { 0 };
 	struct sighting sighting;
@@ -118,9 +160,11 @@ static bool add_sighting(struct thread_watch *watch, int fd, struct buffer *out)
 	if (sighting.record_bytes) {
 		if (sighting.record_bytes > MAX_SIGHTING_RECORD_BYTES ||
 		    !read_exactly(fd, &facts, sizeof(facts)) ||
-		    !read_exactly(fd, remote_stack_record(watch->remote), sighting.record_bytes))
+		    !read_exactly(fd, remote_stack_record(reader->remote), sighting.record_bytes))
 			return false;
-		record = remote_stack_complete(watch->remote, &sighting, &facts);
+		record = complete_record(reader, &sighting, &facts);
+		if (reader->stuck_slot)
+			return false;
 		sighting.record_bytes = is_torn(watch) ? 0 : record.left;
 	}
 	sighting.time_ns += watch->clock_offset_ns;
@@ -134,22 +178,24 @@ static bool add_sighting(struct thread_watch *watch, int fd, struct buffer *out)
 }
 
 /* Returns whether all of it was sent. */
-static bool make_pass(struct thread_watch *watch, struct sightings *part)
+static bool make_pass(struct reader *reader, struct sightings *part)
 {
+	struct thread_watch *watch = reader->watch;
 	struct threads_bpf__bss *shared = watch->programs->bss;
 	scoped(close) int fd = bpf_iter_create(bpf_link__fd(watch->programs->links.visit_thread));
 
 	shared->epoch += atomic_exchange(&watch->wants_new_epoch, false);
 	shared->is_roll_call = part->is_roll_call = atomic_exchange(&watch->wants_roll_call, false);
+	shared->is_first_pass = !atomic_exchange(&watch->has_begun, true);
 	shared->threads_present = 0;
 	if (fd < 0)
 		return false;
-	while (add_sighting(watch, fd, &part->bytes))
+	while (add_sighting(reader, fd, &part->bytes))
 		if (part->bytes.size >= PART_BYTES && !send_part(watch, part))
 			return false;
 	part->ends_pass = true;
 	part->threads_present = shared->threads_present;
-	return send_part(watch, part);
+	return !reader->stuck_slot && send_part(watch, part);
 }
 
 /* By chance from half the period to one and a half, so that no periodic thread is always caught alike. */
@@ -160,16 +206,17 @@ static int64_t choose_pause_ns(const struct thread_watch_pace *pace, int64_t cos
 	return period_ns / 2 + (int64_t)(seen_mix(seen_mix(0, monotonic_ns()), 0) % period_ns);
 }
 
-static void *run(void *argument)
+/* Returns when we are to stop, or have been abandoned. */
+static void make_passes(struct reader *reader)
 {
-	struct thread_watch *watch = argument;
+	struct thread_watch *watch = reader->watch;
 
 	if (watch->pace.is_punctual)
 		(void)setpriority(PRIO_PROCESS, gettid(), PRIO_MIN);
 	for (int64_t used_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID), cost_ns = 0;;) {
 		struct sightings part = { .pass_ns = monotonic_ns() };
 
-		if (!make_pass(watch, &part))
+		if (!make_pass(reader, &part))
 			watch->wants_new_epoch = true;
 		buffer_done(&part.bytes);
 
@@ -179,15 +226,93 @@ static void *run(void *argument)
 		cost_ns += (min(used_ns - before_ns, watch->pace.most_period_ns / watch->pace.cpu_part) -
 		            cost_ns) /
 		           4;
-		if (!pause_for(watch, choose_pause_ns(&watch->pace, cost_ns)))
-			break;
+		if (reader->stuck_slot || !pause_for(watch, choose_pause_ns(&watch->pace, cost_ns)))
+			return;
 	}
-	watch->has_stopped = true;
-	release(watch);
+}
+
+static void reader_free(struct reader *reader)
+{
+	if (!reader)
+		return;
+	remote_stack_free(reader->remote);
+	release(reader->watch);
+	free(reader);
+}
+
+DEFINE_SCOPED(struct reader *, reader_free)
+
+static void *run(void *argument)
+{
+	scoped(reader_free) struct reader *reader = argument;
+	struct thread_watch *watch = reader->watch;
+
+	make_passes(reader);
+	if (reader->stuck_slot) {
+		pause_for(watch, QUARANTINE_NS);
+		*reader->stuck_slot = 0;
+		watch->wants_new_epoch = true;
+	} else {
+		watch->has_stopped = true;
+	}
 	return NULL;
 }
 
-static int load(struct thread_watch *watch, const struct bpf_companion *sampler)
+static int start_reader(struct thread_watch *watch)
+{
+	struct reader *reader = malloc(sizeof(*reader));
+
+	if (!reader)
+		return -ENOMEM;
+	watch->references++;
+	*reader = (struct reader){ watch, remote_stack_new(watch->managed_programs_fd) };
+
+	const char *name = watch->adopts_waits ? "everprof-locks" : "everprof-wall";
+	int r = reader->remote ? thread_start(name, run, reader, &watch->thread) : -ENOMEM;
+	if (r < 0)
+		reader_free(reader);
+	watch->has_thread = r == 0;
+	return r;
+}
+
+/* What its pass has seen and not yet sent goes with it. */
+static void abandon_if_stuck(struct thread_watch *watch)
+{
+	int64_t since_ns = watch->reading_since_ns;
+	uint32_t pid = watch->reading_pid;
+	atomic_uint *slot = find_stuck(watch, 0);
+
+	if (!since_ns || monotonic_ns() - since_ns < READ_PATIENCE_NS || !slot)
+		return;
+	*slot = pid;
+	if (!atomic_compare_exchange_strong(&watch->reading_since_ns, &since_ns, 0)) {
+		*slot = 0;
+		return;
+	}
+	log_warning_once("reading the memory of process %u hangs; while it does, the stacks of its waiting "
+	                 "threads are truncated",
+	                 pid);
+	pthread_detach(watch->thread);
+	watch->has_thread = false;
+	watch->wants_new_epoch = true;
+}
+
+/* Without `locks` these maps are not used, and as small as can be. */
+static int share_waits(struct threads_bpf *programs, const struct bpf_object *locks)
+{
+	struct bpf_map *open_waits = programs->maps.open_waits, *ends = programs->maps.ends;
+
+	programs->rodata->adopts_waits = locks != NULL;
+	programs->rodata->lock_settings.wake_bytes = UINT64_MAX;
+	if (!locks)
+		return bpf_map__set_max_entries(open_waits, 1)
+		               ?: bpf_map__set_max_entries(ends, getpagesize());
+	return bpf_map__reuse_fd(open_waits, bpf_object__find_map_fd_by_name(locks, "open_waits"))
+	               ?: bpf_map__reuse_fd(ends, bpf_object__find_map_fd_by_name(locks, "ends"));
+}
+
+static int load(struct thread_watch *watch, const struct bpf_companion *sampler,
+                const struct bpf_object *locks)
 {
 	struct threads_bpf *programs = watch->programs = threads_bpf__open();
 
@@ -197,41 +322,46 @@ static int load(struct thread_watch *watch, const struct bpf_companion *sampler)
 	programs->rodata->settings.max_record_bytes = MAX_SIGHTING_RECORD_BYTES;
 	bpf_map__set_value_size(programs->maps.drafts, MAX_SIGHTING_RECORD_BYTES + DRAFT_OVERHEAD_BYTES);
 	bpf_program__set_autoattach(programs->progs.has_sighted_thread_run, false);
-	return bpf_companion_share_maps(sampler, programs->obj) ?: threads_bpf__load(programs) ?: threads_bpf__attach(programs);
+	int r = bpf_companion_share_maps(sampler, programs->obj) ?: share_waits(programs, locks);
+	return r ?: threads_bpf__load(programs) ?: threads_bpf__attach(programs);
 }
 
-int thread_watch_new(struct capture *capture, struct thread_watch_pace pace, struct thread_watch **ret,
-                     struct error *err)
+static void follow_sampler(struct thread_watch *watch, const struct bpf_companion *sampler)
+{
+	watch->programs->bss->pace = sampler->pace;
+	watch->programs->bss->wanted_cgroup_id = sampler->wanted_cgroup_id;
+}
+
+int thread_watch_new(struct capture *capture, struct thread_watch_pace pace, const struct bpf_object *locks,
+                     struct thread_watch **ret, struct error *err)
 {
 	scoped(thread_watch_free) struct thread_watch *watch = malloc(sizeof(*watch));
 	struct bpf_companion sampler;
 
 	if (!watch)
 		return error_no_memory(err);
-	*watch = (struct thread_watch){ 1, pace, .stop_fd = -1, .managed_programs_fd = -1,
-		                        .clock_offset_ns = host_clock_offset_ns() };
+	*watch = (struct thread_watch){ 1,
+		                        pace,
+		                        .stop_fd = -1,
+		                        .managed_programs_fd = -1,
+		                        .clock_offset_ns = host_clock_offset_ns(),
+		                        .adopts_waits = locks != NULL };
 	if (!capture_companion(capture, &sampler))
 		return error_set(err, -ENOTSUP,
 		                 "the BPF sampler is not in use; run as root, or grant CAP_BPF, CAP_PERFMON "
 		                 "and CAP_SYS_PTRACE");
 
-	int r = load(watch, &sampler);
+	int r = load(watch, &sampler, locks);
 	if (r < 0)
 		return error_set(err, r, "the kernel refuses their BPF program (%s); --verbose shows why",
 		                 strerror(-r));
-	thread_watch_follow(watch, capture);
+	follow_sampler(watch, &sampler);
 	if ((watch->stop_fd = eventfd(0, EFD_CLOEXEC)) < 0 ||
 	    (watch->managed_programs_fd = bpf_companion_open_map(&sampler, "managed_programs")) < 0 ||
-	    !(watch->queue = queue_new(MAX_QUEUED_PARTS)) ||
-	    !(watch->remote = remote_stack_new(watch->managed_programs_fd)))
+	    !(watch->queue = queue_new(MAX_QUEUED_PARTS)))
 		return error_errno(err, "setting up their thread");
-
-	watch->references++;
-	if ((r = thread_start("everprof-wall", run, watch, &watch->thread)) < 0) {
-		watch->references--;
+	if ((r = start_reader(watch)) < 0)
 		return error_code(err, r, "starting their thread");
-	}
-	watch->has_thread = true;
 	*ret = take(watch);
 	return 0;
 }
@@ -265,17 +395,18 @@ bool thread_watch_stop(struct thread_watch *watch)
 {
 	watch->is_stopping = true;
 	(void)eventfd_write(watch->stop_fd, 1);
-	return watch->has_stopped;
+	return watch->has_stopped || !watch->has_thread;
 }
 
-void thread_watch_follow(struct thread_watch *watch, struct capture *capture)
+void thread_watch_upkeep(struct thread_watch *watch, struct capture *capture)
 {
 	struct bpf_companion sampler;
 
-	if (!capture_companion(capture, &sampler))
-		return;
-	watch->programs->bss->pace = sampler.pace;
-	watch->programs->bss->wanted_cgroup_id = sampler.wanted_cgroup_id;
+	if (capture_companion(capture, &sampler))
+		follow_sampler(watch, &sampler);
+	abandon_if_stuck(watch);
+	if (!watch->has_thread && !watch->is_stopping)
+		(void)start_reader(watch);
 }
 
 void thread_watch_call_roll(struct thread_watch *watch)

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/arith.h"
 #include "base/buffer.h"
 #include "capture/capture.h"
 
@@ -17,6 +18,16 @@ struct sightings {
 	uint32_t threads_present; /* if it ends the pass */
 };
 
+#define sightings_each(one, part)                                                                            \
+	for (struct sighting *one = (void *)(part)->bytes.bytes;                                             \
+	     one && (uint8_t *)one < (part)->bytes.bytes + (part)->bytes.size;                               \
+	     one = (void *)((uint8_t *)(one + 1) + align_up(one->record_bytes, 8)))
+
+static inline struct sample_record *sighting_record(struct sighting *sighting)
+{
+	return (struct sample_record *)(sighting + 1);
+}
+
 void sightings_free(struct sightings *sightings);
 DEFINE_SCOPED(struct sightings *, sightings_free)
 
@@ -26,10 +37,12 @@ struct thread_watch_pace {
 	bool is_punctual;  /* on a busy machine too, by a high priority if we may have one */
 };
 
+struct bpf_object;
 struct thread_watch;
 
-int thread_watch_new(struct capture *capture, struct thread_watch_pace pace, struct thread_watch **ret,
-                     struct error *err);
+/* Given the loaded bpf/locks.bpf.c, it adopts waits for that and reports nothing else; see lock_wait.h. */
+int thread_watch_new(struct capture *capture, struct thread_watch_pace pace, const struct bpf_object *locks,
+                     struct thread_watch **ret, struct error *err);
 
 /* A thread that hangs in another process's memory is left behind. */
 void thread_watch_free(struct thread_watch *watch);
@@ -41,8 +54,11 @@ struct sightings *thread_watch_next(struct thread_watch *watch);
 /* No pass begins after this. Returns whether the last one is over. */
 bool thread_watch_stop(struct thread_watch *watch);
 
-/* Takes over what has changed of the sampler's scope and rate keys. */
-void thread_watch_follow(struct thread_watch *watch, struct capture *capture);
+/*
+ * Takes over what has changed of the sampler's scope and rate keys, and replaces a thread that hangs in
+ * another process's memory. Call it every second or two.
+ */
+void thread_watch_upkeep(struct thread_watch *watch, struct capture *capture);
 
 /* The next pass lists the unchanged threads too; or reports every thread as if it had changed. */
 void thread_watch_call_roll(struct thread_watch *watch);

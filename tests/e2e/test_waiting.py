@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from support import pprof
+from support import java, pprof
 from support.configured import configured, labels_of, replace_file
-from support.everprof import everprof, fails, running, wait_until
+from support.everprof import EVERPROF, PROGRAMS, everprof, fails, run, running, wait_until
 from support.store import NO_PROXY, listed, stored_profiles
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="BPF needs root")
@@ -86,7 +86,7 @@ def test_mutex_has_the_waits_for_the_lock_and_no_idle_ones(divided):
     assert mutex.types == [("contentions", "count"), ("delay", "nanoseconds")]
     assert time_of(mutex, "wait_for_lock") == pytest.approx(truth["wait_for_lock"], rel=0.03)
     assert mutex.total(lambda sample: "wait_for_lock" in sample.names) == pytest.approx(
-        truth["rounds"], abs=2
+        truth["contentions"], abs=2
     )
     assert not any(part in name for sample in mutex.samples for name in sample.names for part in IDLE)
 
@@ -95,16 +95,51 @@ def test_frequent_contention_is_sampled_without_bias(program, tmp_path):
     mutex, result = record(tmp_path, "--type", "mutex", "--", program, "contend", 1500)
 
     contentions = mutex.total(lambda sample: "contend" in sample.names)
-    assert contentions == pytest.approx(json.loads(result.stdout)["contentions"], rel=0.2)
+    # By the odds of being taken, one sigma is up to 4.5%.
+    assert contentions == pytest.approx(json.loads(result.stdout)["contentions"], rel=0.25)
 
 
-def test_a_deadlock_shows_while_it_lasts(program, tmp_path):
-    mutex, _ = record(
-        tmp_path, "--type", "mutex", "-d", "600ms", "--", "timeout", 1, program, "deadlock", status=124
-    )
+def test_a_deadlock_from_before_the_recording_shows_once(program, tmp_path):
+    with running(program, "deadlock", stdout=subprocess.PIPE) as target:
+        target.stdout.readline()
+        mutex, _ = record(tmp_path, "--type", "mutex", "-p", target.pid, "-d", "600ms")
 
     assert mutex.total(lambda sample: "wait_for_lock" in sample.names) == 1
     assert 0.1 * SECOND < time_of(mutex, "wait_for_lock") <= mutex.duration_ns
+
+
+def test_a_long_wait_is_not_lost_among_many_short_ones(program, tmp_path):
+    mutex, _ = record(tmp_path, "--type", "mutex", "--", program, "storm", 1200)
+
+    assert time_of(mutex, "wait_for_lock") > 0
+
+
+def test_memory_that_hangs_does_not_hold_up_other_processes(program, tmp_path):
+    command = EVERPROF, "record", "--type", "offcpu", "--", program, "stuck", "3000"
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60, check=False)
+    if result.returncode == 77:
+        pytest.skip("userfaultfd is not available")
+
+    assert result.returncode == 0 and "hangs; while it does" in result.stderr
+    assert time_of(pprof.read(tmp_path / "profile.pb.gz"), "nap_after_hang") > 0
+
+
+def test_java_threads_have_their_methods_and_locks_are_told_from_queues(tmp_path):
+    run(
+        java.DEBIAN_JDK / "bin/javac",
+        "-J-XX:TieredStopAtLevel=1",
+        "-d",
+        tmp_path,
+        PROGRAMS / "java/Waiting.java",
+    )
+    with running(java.DEBIAN_JDK / "bin/java", "-cp", tmp_path, "Waiting", stdout=subprocess.PIPE) as target:
+        target.stdout.readline()
+        wall, _ = record(tmp_path, "--type", "wall,mutex", "-p", target.pid, "-d", "500ms")
+    mutex = pprof.read(tmp_path / "profile.mutex.pb.gz")
+
+    for method in "enterMonitor", "takeLock", "takeReadLock", "awaitWork":
+        assert time_of(wall, f"Waiting.{method}", "java.lang.Thread.run", state="sleeping") > 0, method
+        assert (time_of(mutex, f"Waiting.{method}") > 0) == (method != "awaitWork"), method
 
 
 def test_each_type_has_its_file_and_its_summary(divided):
@@ -166,7 +201,7 @@ def test_threads_that_slept_before_the_recording_count_for_all_of_it(program, tm
 
 
 def test_threads_that_live_for_less_than_a_pass_get_their_share(program, tmp_path):
-    profile, result = record(tmp_path, "--type", "offcpu", "--", program, "brief", 300)
+    profile, result = record(tmp_path, "--type", "offcpu", "--", program, "brief", 600)
 
     brief = profile.total(lambda sample: sample.labels["tid"] != sample.labels["pid"], 1)
     assert int(result.stdout) / 2 < brief < profile.duration_ns * 1.5
@@ -204,6 +239,20 @@ def test_a_sleeper_is_read_again_once_its_runtime_is_known(tmp_path):
         profile, _ = record(tmp_path, "--type", "offcpu", "-p", target.pid, "-d", "1500ms")
 
     assert time_of(profile, "inner", state="sleeping") > 0
+
+
+@pytest.mark.parametrize("name, column", [("profile", "wall"), ("profile.mutex", "delay")])
+def test_they_can_be_exported_and_compared(divided, tmp_path, name, column):
+    path = divided[0] / f"{name}.pb.gz"
+    total = time_of(pprof.read(path))
+    everprof("report", path, "-o", "a.folded", "-o", "a.speedscope.json", "-o", "a.svg", cwd=tmp_path)
+    folded = (tmp_path / "a.folded").read_text().splitlines()
+    (speedscope,) = json.loads((tmp_path / "a.speedscope.json").read_text())["profiles"]
+
+    assert sum(int(line.rpartition(" ")[2]) for line in folded) == total
+    assert (speedscope["unit"], sum(speedscope["weights"])) == ("nanoseconds", total)
+    assert "wait_for_lock" in (tmp_path / "a.svg").read_text()
+    assert column in everprof("diff", "--base", path, "--new", path).stdout
 
 
 def test_top_shows_one_type(program):

@@ -25,4 +25,5 @@ def test_wall_and_mutex(tmp_path, build):
     assert time_in(wall, "take_nap") == pytest.approx(truth["take_nap"], rel=0.2)
     assert time_in(mutex, "wait_for_lock") == pytest.approx(truth["wait_for_lock"], rel=0.2)
     assert time_in(mutex, "stay_idle") == 0
+    assert time_in(pprof.read(tmp_path / "deadlock.pb.gz"), "wait_for_lock") > 0
     assert {"wall", "mutex"} <= set((tmp_path / "list.txt").read_text().lower().split())

@@ -8,21 +8,32 @@
  * - disk SECONDS: waits uninterruptibly, for the child of a vfork.
  * - contend ROUNDS: four threads fight for a lock.
  * - deadlock: waits for a lock that it holds itself.
+ * - storm MILLISECONDS: a thread waits that long for a lock, having begun amid very many other waits.
+ * - stuck MILLISECONDS: naps beside a child whose stack cannot be read without hanging.
  */
+#include <fcntl.h>
+#include <linux/userfaultfd.h>
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 #define NAMED __attribute__((noipa))
 #define KEEP_FRAME() __asm__ volatile("")
 #define MILLISECOND_NS 1000000L
+#define PAGE_BYTES 4096
+#define CANNOT_TEST 77
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER, idle_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t never = PTHREAD_COND_INITIALIZER;
@@ -41,6 +52,14 @@ static long read_clock(clockid_t clock)
 static long now_ns(void)
 {
 	return read_clock(CLOCK_MONOTONIC);
+}
+
+static long count_sleeps(void)
+{
+	struct rusage usage;
+
+	getrusage(RUSAGE_THREAD, &usage);
+	return usage.ru_nvcsw;
 }
 
 static pthread_t start(void *(*run)(void *), void *argument)
@@ -109,11 +128,10 @@ NAMED static void *stay_idle(void *unused)
 
 static void *divide_time(void *unused)
 {
-	long start_ns = now_ns(), computing_ns = 0, napping_ns = 0, locking_ns = 0;
-	int round = 0;
+	long start_ns = now_ns(), computing_ns = 0, napping_ns = 0, locking_ns = 0, contentions = 0;
 
 	pthread_setname_np(pthread_self(), "divider");
-	for (; now_ns() - start_ns < amount * 1000 * MILLISECOND_NS; round++) {
+	for (int round = 0; now_ns() - start_ns < amount * 1000 * MILLISECOND_NS; round++) {
 		sem_post(&may_hold);
 		long began_ns = now_ns();
 		compute(round);
@@ -122,17 +140,18 @@ static void *divide_time(void *unused)
 		long napped_ns = now_ns();
 		sem_wait(&is_held);
 		sem_post(&may_release);
-		long asked_ns = now_ns();
+		long sleeps = count_sleeps(), asked_ns = now_ns();
 		wait_for_lock();
 		computing_ns += computed_ns - began_ns;
 		napping_ns += napped_ns - computed_ns;
 		locking_ns += now_ns() - asked_ns;
+		contentions += count_sleeps() - sleeps;
 	}
 	printf("{\"elapsed\": %ld, \"compute\": %ld, \"take_nap\": %ld, \"wait_for_lock\": %ld, \"cpu\": "
 	       "%ld, "
-	       "\"rounds\": %d}\n",
+	       "\"contentions\": %ld}\n",
 	       now_ns() - start_ns, computing_ns, napping_ns, locking_ns, read_clock(CLOCK_THREAD_CPUTIME_ID),
-	       round);
+	       contentions);
 	return NULL;
 }
 
@@ -212,6 +231,73 @@ NAMED static void await_child(void)
 	KEEP_FRAME();
 }
 
+static void *answer(void *unused)
+{
+	for (;;) {
+		sem_wait(&may_hold);
+		sem_post(&is_held);
+	}
+}
+
+static void *wait_after_storm(void *unused)
+{
+	for (int round = 0; round < 20000; round++) {
+		sem_post(&may_hold);
+		sem_wait(&is_held);
+	}
+	sem_post(&may_release);
+	wait_for_lock();
+	return NULL;
+}
+
+static void storm(void)
+{
+	move_to(sched_getcpu());
+	pthread_mutex_lock(&lock);
+	start(answer, NULL);
+	start(wait_after_storm, NULL);
+	sem_wait(&may_release);
+	take_nap(amount);
+}
+
+/* Nobody answers the faults on one page of its live stack. */
+NAMED static void sleep_with_a_hole(int ready_fd)
+{
+	_Alignas(PAGE_BYTES) char hole[PAGE_BYTES];
+	struct uffdio_register range = { { (unsigned long)hole, PAGE_BYTES }, UFFDIO_REGISTER_MODE_MISSING };
+	int fd = syscall(SYS_userfaultfd, O_CLOEXEC);
+
+	if (fd < 0 || ioctl(fd, UFFDIO_API, &(struct uffdio_api){ UFFD_API }) ||
+	    madvise(hole, PAGE_BYTES, MADV_DONTNEED) || ioctl(fd, UFFDIO_REGISTER, &range) ||
+	    write(ready_fd, "", 1) != 1)
+		exit(1);
+	pause();
+}
+
+NAMED static void nap_after_hang(void)
+{
+	take_nap(amount);
+	KEEP_FRAME();
+}
+
+static void nap_beside_stuck_child(void)
+{
+	int ready[2];
+	char byte;
+
+	if (pipe(ready))
+		exit(1);
+	if (fork() == 0) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		sleep_with_a_hole(ready[1]);
+	}
+	close(ready[1]);
+	if (read(ready[0], &byte, 1) != 1)
+		exit(CANNOT_TEST);
+	take_nap(100);
+	nap_after_hang();
+}
+
 int main(int argc, char **argv)
 {
 	long total_ns = 0;
@@ -238,8 +324,14 @@ int main(int argc, char **argv)
 		contend_in_threads();
 	} else if (!strcmp(argv[1], "disk")) {
 		await_child();
+	} else if (!strcmp(argv[1], "storm")) {
+		storm();
+	} else if (!strcmp(argv[1], "stuck")) {
+		nap_beside_stuck_child();
 	} else {
 		pthread_mutex_lock(&lock);
+		puts("ready");
+		fflush(stdout);
 		wait_for_lock();
 	}
 	return 0;

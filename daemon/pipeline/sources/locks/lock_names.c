@@ -34,8 +34,13 @@ static const char *const lock_functions[] = {
 	/* PostgreSQL, CPython's interpreter lock, Java */
 	"LWLockAcquire",
 	"take_gil",
+	"PyEval_RestoreThread", /* these three call take_gil, and have names in a stripped Python */
+	"PyEval_AcquireThread",
+	"PyGILState_Ensure",
 	"ObjectMonitor::enter",
-	"locks.ReentrantLock.lock",
+	"concurrent.locks.ReentrantLock",
+	"concurrent.locks.ReentrantReadWriteLock",
+	"concurrent.locks.StampedLock",
 };
 
 static bool takes_lock(const char *name)

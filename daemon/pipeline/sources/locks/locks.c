@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "capture/lock_watch.h"
 #include "pipeline/sources/locks/lock_names.h"
+#include "pipeline/sources/passes.h"
 
 /* How long one half of a wait is kept for the other, and a stack for its names. */
 #define HALF_PATIENCE_NS (6 * SECOND_NS)
@@ -20,6 +21,7 @@ struct lock_wait {
 	int64_t since_ns; /* when it began, or else when its end came */
 	struct kept_stack *stack;
 	enum wait_kind kind;
+	enum lock_wait_origin origin;
 	uint32_t kernel_tid, weight;
 	bool has_ended;
 	int64_t duration_ns, paid_ns;
@@ -30,7 +32,9 @@ struct locks {
 	struct lock_watch *watch; /* NULL if BPF cannot be had */
 	struct map waits;         /* by ID */
 	int64_t now_ns;
+	int64_t stop_ns; /* 0 until we finish */
 	size_t undecided;
+	bool is_amid_pass;
 };
 
 static void wait_free(struct lock_wait *wait)
@@ -81,14 +85,16 @@ static void on_stack(struct type_source *source, const struct sample *sample, st
 	wait->since_ns = sample->time_ns;
 	wait->weight = sample->weight;
 	wait->kernel_tid = sample->details[LOCK_WAIT_KERNEL_TID];
+	wait->origin = sample->details[LOCK_WAIT_ORIGIN];
 }
 
 /* A wait that spans intervals is a contention of the first, and a delay of each. */
 static void pay_up_to(struct locks *locks, struct lock_wait *wait, int64_t duration_ns)
 {
 	struct collector *collector = locks->source.collector;
+	bool is_counted = wait->paid_ns || wait->origin == LOCK_WAIT_CONTINUED;
 	struct tally tally = {
-		1, { wait->paid_ns ? 0 : wait->weight, (duration_ns - wait->paid_ns) * wait->weight }
+		1, { is_counted ? 0 : wait->weight, (duration_ns - wait->paid_ns) * wait->weight }
 	};
 
 	if (duration_ns <= wait->paid_ns)
@@ -97,6 +103,15 @@ static void pay_up_to(struct locks *locks, struct lock_wait *wait, int64_t durat
 		collector, collector->open, wait->stack,
 		&(struct reading){ PROFILE_MUTEX, THREAD_NO_STATE, wait->since_ns + wait->paid_ns, tally });
 	wait->paid_ns = duration_ns;
+}
+
+/* Returns whether it is over. If it went sooner, its end would be kept for a stack that never comes. */
+static bool dismiss_idle(struct locks *locks, struct lock_wait *wait, int64_t age_ns)
+{
+	if (wait->has_ended || wait->origin == LOCK_WAIT_SAMPLED)
+		return wait->has_ended || age_ns > HALF_PATIENCE_NS;
+	lock_watch_forget(locks->watch, wait->kernel_tid, wait->id);
+	return true;
 }
 
 /* Returns whether it is of no more use. */
@@ -116,9 +131,11 @@ static bool advance(struct locks *locks, struct lock_wait *wait)
 		                 "that tell a "
 		                 "lock from a condition variable; install its symbols, or use --type offcpu",
 		                 wait->stack->key.comm);
-	if (wait->kind == WAIT_FOR_LOCK && wait->has_ended)
+	if (wait->kind != WAIT_FOR_LOCK)
+		return dismiss_idle(locks, wait, age_ns);
+	if (wait->has_ended)
 		pay_up_to(locks, wait, wait->duration_ns);
-	return wait->kind != WAIT_FOR_LOCK || wait->has_ended;
+	return wait->has_ended;
 }
 
 static bool drop_if_done(void *wait, void *locks)
@@ -147,12 +164,27 @@ static void read_ends(struct locks *locks)
 	}
 }
 
+static void read_passes(struct locks *locks)
+{
+	struct thread_watch *passes = lock_watch_passes(locks->watch);
+
+	for (struct sightings *part; (part = passes_next(&locks->source, passes)); sightings_free(part)) {
+		sightings_each(sighting, part)
+			if (sighting->record_bytes)
+				passes_take_record(&locks->source, sighting);
+		locks->is_amid_pass = !part->ends_pass;
+	}
+}
+
 static void catch_up(struct locks *locks)
 {
+	read_passes(locks);
 	read_ends(locks);
 	locks->undecided = 0;
 	map_remove_if(&locks->waits, drop_if_done, locks);
-	locks->source.due_ns = locks->now_ns + capture_read_period_ns(locks->source.capture);
+	locks->source.due_ns =
+		locks->now_ns +
+		(locks->is_amid_pass ? PASSES_PAUSE_NS : capture_read_period_ns(locks->source.capture));
 }
 
 static void work(struct type_source *source, int64_t now_ns)
@@ -193,11 +225,13 @@ static bool finish(struct type_source *source)
 
 	if (!locks->watch)
 		return true;
-	lock_watch_stop(locks->watch);
+	locks->stop_ns = locks->stop_ns ?: monotonic_ns();
+	bool has_stopped = lock_watch_stop(locks->watch) || monotonic_ns() > locks->stop_ns + SECOND_NS;
+	read_passes(locks);
 	capture_read(source->capture, &sink);
 	bool has_all_stacks = !source->collector->waiting.first;
 	catch_up(locks);
-	return has_all_stacks && !locks->undecided;
+	return has_stopped && has_all_stacks && !locks->undecided;
 }
 
 static void on_verdict(struct type_source *source, const struct sample *sample, struct process *process,
@@ -207,6 +241,17 @@ static void on_verdict(struct type_source *source, const struct sample *sample, 
 
 	if (locks->watch && sample->source_types & ~types & PROFILE_MUTEX)
 		lock_watch_exclude(locks->watch, sample->rate_key);
+}
+
+/* A thread that the rules left out may be waiting still. */
+static void reconfigure(struct type_source *source)
+{
+	struct locks *locks = (struct locks *)source;
+
+	if (!locks->watch)
+		return;
+	read_ends(locks);
+	thread_watch_start_over(lock_watch_passes(locks->watch));
 }
 
 /* Go's locks need no BPF, so the type goes on without us. */
@@ -221,7 +266,7 @@ static int start(struct type_source *source, struct error *err)
 		return 0;
 	}
 	source->fd = lock_watch_fd(locks->watch);
-	catch_up(locks);
+	source->due_ns = monotonic_ns() + PASSES_PAUSE_NS;
 	return 0;
 }
 
@@ -240,6 +285,7 @@ const struct type_source_kind locks_source = {
 	.state_bytes = sizeof(struct locks),
 	.start = start,
 	.done = done,
+	.reconfigure = reconfigure,
 	.on_verdict = on_verdict,
 	.on_stack = on_stack,
 	.work = work,

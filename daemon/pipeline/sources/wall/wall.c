@@ -3,11 +3,11 @@
 #include "base/arith.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "capture/bpf_companion.h"
-#include "capture/thread_watch.h"
+#include "pipeline/sources/passes.h"
 #include "pipeline/sources/wall/thread_time.h"
 
-#define BACKLOG_PAUSE_NS (10 * MILLISECOND_NS)
+/* When no pass comes. Longer than the agent's usual pause between them, to spare it the wake-up. */
+#define UPKEEP_PERIOD_NS (1600 * MILLISECOND_NS)
 /* Without a pass for this long, no thread is taken to be as it was. */
 #define STALL_NS (20 * SECOND_NS)
 /* Longer than a sample may wait for a file. */
@@ -145,28 +145,6 @@ static void on_stack(struct type_source *source, const struct sample *sample, st
 	                             (int64_t)(state ? sample->details[DETAIL_WEIGHT_NS] : sample->weight) });
 }
 
-/* Events are read up to now, so the stack is of no use if the process has called exec since. */
-static void take_sample(void *context, const struct sample *sample)
-{
-	struct collector *collector = context;
-	const struct process *process = process_table_get(&collector->processes, sample->pid);
-
-	if (!process || process->began_ns <= sample->time_ns)
-		collector_take(collector, sample);
-}
-
-static void take_record(struct wall *wall, struct sighting *sighting, int64_t weight_ns)
-{
-	struct sample_record *record = (struct sample_record *)(sighting + 1);
-	struct capture_sink sink = collector_sink(wall->source.collector);
-
-	sink.on_sample = take_sample;
-	record->source_types = wall->source.types;
-	record->details[DETAIL_STATE] = sighting->state;
-	record->details[DETAIL_WEIGHT_NS] = weight_ns;
-	capture_deliver_record(wall->source.capture, cursor_over(record, sighting->record_bytes), &sink);
-}
-
 static void take_sighting(struct wall *wall, struct sighting *sighting, int64_t pass_ns)
 {
 	struct watched_thread *thread = thread_for(wall, sighting->tid);
@@ -186,8 +164,11 @@ static void take_sighting(struct wall *wall, struct sighting *sighting, int64_t 
 	wall->present += !thread->time.last.state && !thread->exited_ns;
 	int64_t weight_ns = thread_time_sight(&thread->time, sighting, wall->previous_pass_ns,
 	                                      &(struct time_payee){ pay, wall });
-	if (sighting->record_bytes)
-		take_record(wall, sighting, weight_ns);
+	if (!sighting->record_bytes)
+		return;
+	sighting_record(sighting)->details[DETAIL_STATE] = sighting->state;
+	sighting_record(sighting)->details[DETAIL_WEIGHT_NS] = weight_ns;
+	passes_take_record(&wall->source, sighting);
 }
 
 static bool close_if_over(void *value, void *context)
@@ -220,38 +201,20 @@ static void end_pass(struct wall *wall, const struct sightings *pass)
 		map_remove_if(&wall->threads, close_if_over, wall);
 }
 
-static void take_part(struct wall *wall, struct sightings *part)
-{
-	struct capture_sink sink = collector_sink(wall->source.collector);
-
-	capture_read(wall->source.capture, &sink);
-	for (size_t at = 0; at < part->bytes.size;) {
-		struct sighting *sighting = (struct sighting *)(part->bytes.bytes + at);
-
-		take_sighting(wall, sighting, part->pass_ns);
-		at += sizeof(*sighting) + align_up(sighting->record_bytes, 8);
-	}
-	if (part->ends_pass)
-		end_pass(wall, part);
-}
-
-/* A sleeper's stack is taken only once. It must find room to wait for its files. */
 static void work(struct type_source *source, int64_t now_ns)
 {
 	struct wall *wall = (struct wall *)source;
-	const struct collector *collector = source->collector;
 
-	thread_watch_follow(wall->watch, source->capture);
-	while (!(wall->is_backlogged =
-	                 collector->waiting.bytes > collector->options.waiting_budget_bytes / 4)) {
-		scoped(sightings_free) struct sightings *part = thread_watch_next(wall->watch);
-
-		if (!part)
-			break;
-		take_part(wall, part);
+	thread_watch_upkeep(wall->watch, source->capture);
+	for (struct sightings *part; (part = passes_next(source, wall->watch)); sightings_free(part)) {
+		sightings_each(sighting, part)
+			take_sighting(wall, sighting, part->pass_ns);
+		if (part->ends_pass)
+			end_pass(wall, part);
 	}
+	wall->is_backlogged = passes_must_wait(source);
 	source->fd = wall->is_backlogged ? -1 : thread_watch_fd(wall->watch);
-	source->due_ns = wall->is_backlogged ? now_ns + BACKLOG_PAUSE_NS : NO_DEADLINE;
+	source->due_ns = now_ns + (wall->is_backlogged ? PASSES_PAUSE_NS : UPKEEP_PERIOD_NS);
 }
 
 static void on_event(struct type_source *source, const struct process_event *event)
@@ -278,8 +241,8 @@ static void end_interval(struct type_source *source)
 		end_ns = min(now_ns, wall->previous_pass_ns + STALL_NS);
 
 	if (end_ns < now_ns)
-		log_warning_once("wall and offcpu have stalled on the memory of a process that is stuck; "
-		                 "they go on when it does");
+		log_warning_once("wall and offcpu have stalled on the memory of too many stuck processes; "
+		                 "they go on when one of those does");
 	map_each(slot, &wall->threads) {
 		struct watched_thread *thread = slot->value;
 
@@ -308,7 +271,7 @@ static void reconfigure(struct type_source *source)
 {
 	struct wall *wall = (struct wall *)source;
 
-	thread_watch_follow(wall->watch, source->capture);
+	thread_watch_upkeep(wall->watch, source->capture);
 	thread_watch_start_over(wall->watch);
 }
 
@@ -321,10 +284,11 @@ static int start(struct type_source *source, struct error *err)
 	pace.least_period_ns = max(pace.least_period_ns, SECOND_NS / options->frequency_hz);
 	wall->least_period_ns = wall->mean_period_ns = pace.least_period_ns;
 	wall->previous_pass_ns = monotonic_ns();
-	int r = thread_watch_new(source->capture, pace, &wall->watch, err);
+	int r = thread_watch_new(source->capture, pace, NULL, &wall->watch, err);
 	if (r < 0)
 		return error_wrap(err, r, "cannot take wall and offcpu profiles");
 	source->fd = thread_watch_fd(wall->watch);
+	source->due_ns = wall->previous_pass_ns + UPKEEP_PERIOD_NS;
 	return 0;
 }
 
