@@ -101,7 +101,7 @@ static int draw_processes(const struct top *top, const struct top_screen *screen
 		text_table_cell(&view.table, STYLE_PLAIN, "%s", pid);
 		text_table_cell(&view.table, STYLE_PLAIN, "%s", top_process_name(top, pid));
 	}
-	return close_pane(screen, &view, rows, "Nothing in the scope is using a CPU.");
+	return close_pane(screen, &view, rows, "Nothing in the scope has been sampled.");
 }
 
 static void draw_caption(const struct top *top, const struct top_screen *screen, const struct pane_view *view)

@@ -3,7 +3,7 @@
 A program of context switches beside the agent, and the agent's CPU time for 10,000 idle threads:
 
     PYTHONPATH=tests python3 -m bench.waiting switches [wall|mutex [SECONDS [ROUNDS]]]
-    PYTHONPATH=tests python3 -m bench.waiting idle [SECONDS]
+    PYTHONPATH=tests python3 -m bench.waiting idle [SECONDS [wall|mutex]]
 """
 
 import contextlib
@@ -24,6 +24,7 @@ from support.store import stored_profiles
 
 IDLE_THREADS = 10_000
 SETTLING_SECONDS = 25
+PASSING_THREADS = "everprof-wall\n", "everprof-locks\n"
 
 
 @contextlib.contextmanager
@@ -70,23 +71,25 @@ def status_field(task: Path, name: str) -> int:
 
 def pass_count(pid: int) -> int:
     tasks = Path(f"/proc/{pid}/task").iterdir()
-    watcher = next(task for task in tasks if (task / "comm").read_text() == "everprof-wall\n")
+    watcher = next(task for task in tasks if (task / "comm").read_text() in PASSING_THREADS)
     return status_field(watcher, "voluntary_ctxt_switches")
 
 
-def idle(folder: Path, program: Path, seconds: int = 60) -> None:
+def idle(folder: Path, program: Path, seconds: int = 60, kind: str = "wall") -> None:
     with running(program, "idle", IDLE_THREADS, stdout=subprocess.PIPE) as target:
         target.stdout.readline()
-        with agent_of(folder, target.pid, "wall") as agent:
+        with agent_of(folder, target.pid, kind) as agent:
             time.sleep(SETTLING_SECONDS)
             before, passes = cpu_by_thread(agent.process.pid), -pass_count(agent.process.pid)
             time.sleep(seconds)
             used = cpu_by_thread(agent.process.pid) - before
             passes += pass_count(agent.process.pid)
             memory = status_field(Path(f"/proc/{agent.process.pid}"), "VmRSS")
-    _, profile = stored_profiles(agent.store)[-2]
     threads = {
-        sample.labels["tid"] for sample in profile.samples if sample.whole and "stay_idle" in sample.names
+        sample.labels["tid"]
+        for _, profile in stored_profiles(agent.store)[-2:-1]
+        for sample in profile.samples
+        if sample.whole and "stay_idle" in sample.names
     }
     print(f"{passes} passes, {len(threads)} threads with whole stacks, {memory / 1024:.0f} MiB resident")
     for name, nanoseconds in [*used.most_common(), ("in all", used.total())]:

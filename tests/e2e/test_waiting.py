@@ -13,6 +13,8 @@ import pytest
 from support import java, pprof
 from support.configured import configured, labels_of, replace_file
 from support.everprof import EVERPROF, PROGRAMS, everprof, fails, run, running, wait_until
+from support.receivers import grpc_receiver, read_otlp, read_parca
+from support.shipments import Shipment, series_of, ship, summed
 from support.store import NO_PROXY, listed, stored_profiles
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="BPF needs root")
@@ -253,6 +255,29 @@ def test_they_can_be_exported_and_compared(divided, tmp_path, name, column):
     assert (speedscope["unit"], sum(speedscope["weights"])) == ("nanoseconds", total)
     assert "wait_for_lock" in (tmp_path / "a.svg").read_text()
     assert column in everprof("diff", "--base", path, "--new", path).stdout
+
+
+@pytest.mark.parametrize(
+    "kind, name, column",
+    [
+        ("wall", "profile", "wall"),
+        ("offcpu", "profile.offcpu", "off_cpu"),
+        ("mutex", "profile.mutex", "delay"),
+    ],
+)
+def test_parca_and_otlp_get_all_of_the_time(divided, tmp_path, kind, name, column):
+    shipment = Shipment(kind, {"service_name": "web"}, divided[0] / f"{name}.pb.gz")
+    for folder in "parca", "otlp":
+        (tmp_path / folder).mkdir()
+    with grpc_receiver() as parca, grpc_receiver() as otlp:
+        ship(tmp_path / "parca", {"kind": "parca", "url": parca.url}, shipment)
+        ship(tmp_path / "otlp", {"kind": "otlp", "url": otlp.url, "transport": "grpc"}, shipment)
+    pairs = [pair for request in parca.taken for pair in read_parca(request)]
+    in_parca = [series for labels, profile in pairs for series in series_of(profile, labels)]
+    in_otlp = [series for request in otlp.taken for series in read_otlp(request).series()]
+
+    for series in in_parca, in_otlp:
+        assert sum(summed(series, {})[column].values()) == time_of(pprof.read(shipment.path))
 
 
 def test_top_shows_one_type(program):
