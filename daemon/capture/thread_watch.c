@@ -282,8 +282,13 @@ static void abandon_if_stuck(struct thread_watch *watch)
 	uint32_t pid = watch->reading_pid;
 	atomic_uint *slot = find_stuck(watch, 0);
 
-	if (!since_ns || monotonic_ns() - since_ns < READ_PATIENCE_NS || !slot)
+	if (!since_ns || monotonic_ns() - since_ns < READ_PATIENCE_NS)
 		return;
+	if (!slot) {
+		log_warning_once("the memory of too many processes hangs; waiting threads are not looked at "
+		                 "until one of those goes on");
+		return;
+	}
 	*slot = pid;
 	if (!atomic_compare_exchange_strong(&watch->reading_since_ns, &since_ns, 0)) {
 		*slot = 0;

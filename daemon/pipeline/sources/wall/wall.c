@@ -2,7 +2,6 @@
 
 #include "base/arith.h"
 #include "base/clock.h"
-#include "base/log.h"
 #include "pipeline/sources/passes.h"
 #include "pipeline/sources/wall/thread_time.h"
 
@@ -10,6 +9,8 @@
 #define UPKEEP_PERIOD_NS (1600 * MILLISECOND_NS)
 /* Without a pass for this long, no thread is taken to be as it was. */
 #define STALL_NS (20 * SECOND_NS)
+/* A longer time between two passes is not by chance. */
+#define MOST_MEAN_PERIODS 4
 /* Longer than a sample may wait for a file. */
 #define LATE_STACK_NS (5 * SECOND_NS)
 
@@ -38,7 +39,7 @@ struct wall {
 	int64_t stop_ns; /* 0 until we finish */
 	size_t present,
 		exited; /* of the threads: those that a pass has seen and that live; those that have exited */
-	bool is_backlogged;
+	bool has_passed, is_backlogged;
 };
 
 static void pay_as(struct wall *wall, enum profile_type type, const struct time_share *share)
@@ -145,6 +146,22 @@ static void on_stack(struct type_source *source, const struct sample *sample, st
 	                             (int64_t)(state ? sample->details[DETAIL_WEIGHT_NS] : sample->weight) });
 }
 
+/*
+ * When the previous pass was, as far as it concerns a thread that is seen for the first time. The passes
+ * pause while we are busy, as with loading another type. A thread that comes into scope after such a pause,
+ * like the command of a recording, does not stand for all of it.
+ */
+static int64_t pass_before_first(const struct wall *wall, const struct sighting *sighting)
+{
+	int64_t time_ns = (int64_t)sighting->time_ns, born_ns = (int64_t)sighting->born_ns;
+
+	if (!wall->has_passed)
+		return wall->previous_pass_ns;
+	if (born_ns < wall->previous_pass_ns)
+		return max(wall->previous_pass_ns, time_ns - wall->mean_period_ns);
+	return max(wall->previous_pass_ns, min(born_ns, time_ns - MOST_MEAN_PERIODS * wall->mean_period_ns));
+}
+
 static void take_sighting(struct wall *wall, struct sighting *sighting, int64_t pass_ns)
 {
 	struct watched_thread *thread = thread_for(wall, sighting->tid);
@@ -162,8 +179,10 @@ static void take_sighting(struct wall *wall, struct sighting *sighting, int64_t 
 		close_thread(wall, thread, thread->exited_ns ?: wall->previous_pass_ns);
 	thread->heard_ns = pass_ns;
 	wall->present += !thread->time.last.state && !thread->exited_ns;
-	int64_t weight_ns = thread_time_sight(&thread->time, sighting, wall->previous_pass_ns,
-	                                      &(struct time_payee){ pay, wall });
+	int64_t previous_ns =
+		thread->time.last.state ? wall->previous_pass_ns : pass_before_first(wall, sighting);
+	int64_t weight_ns =
+		thread_time_sight(&thread->time, sighting, previous_ns, &(struct time_payee){ pay, wall });
 	if (!sighting->record_bytes)
 		return;
 	sighting_record(sighting)->details[DETAIL_STATE] = sighting->state;
@@ -195,7 +214,10 @@ static void end_pass(struct wall *wall, const struct sightings *pass)
 	} else if (wall->present > pass->threads_present) {
 		thread_watch_call_roll(wall->watch);
 	}
-	wall->mean_period_ns += (pass->pass_ns - wall->previous_pass_ns - wall->mean_period_ns) / 8;
+	int64_t period_ns =
+		min(pass->pass_ns - wall->previous_pass_ns, MOST_MEAN_PERIODS * wall->mean_period_ns);
+	wall->mean_period_ns += (period_ns - wall->mean_period_ns) / 8;
+	wall->has_passed = true;
 	wall->previous_pass_ns = pass->pass_ns;
 	if (wall->exited)
 		map_remove_if(&wall->threads, close_if_over, wall);
@@ -237,12 +259,8 @@ static void on_verdict(struct type_source *source, const struct sample *sample, 
 static void end_interval(struct type_source *source)
 {
 	struct wall *wall = (struct wall *)source;
-	int64_t now_ns = source->collector->open->end_ns,
-		end_ns = min(now_ns, wall->previous_pass_ns + STALL_NS);
+	int64_t end_ns = min(source->collector->open->end_ns, wall->previous_pass_ns + STALL_NS);
 
-	if (end_ns < now_ns)
-		log_warning_once("wall and offcpu have stalled on the memory of too many stuck processes; "
-		                 "they go on when one of those does");
 	map_each(slot, &wall->threads) {
 		struct watched_thread *thread = slot->value;
 
