@@ -10,24 +10,35 @@
 
 /* Unwind data up to this size is read with the file's headers, which spares samples many waits. */
 #define READ_AHEAD_BYTES (512 * KIB)
+#define RUN_BYTES (MODULE_RUN_BLOCKS * MODULE_BLOCK_BYTES)
 
-static int read_block(struct file_job *job, uint64_t index)
+static int add_block(struct file_job *job, uint64_t index, const uint8_t *bytes, size_t size)
 {
-	uint64_t offset = job->base + index * MODULE_BLOCK_BYTES;
-
-	if (offset >= job->found.stamp.size)
-		return 0;
-
-	size_t size = min(job->found.stamp.size - offset, (uint64_t)MODULE_BLOCK_BYTES);
 	struct block *block = headroom_allows(size) ? malloc(sizeof(*block) + size) : NULL;
 	if (!block || array_push(&job->blocks, block) < 0) {
 		free(block);
 		return error_no_memory(&job->error);
 	}
 	block->index = index;
+	memcpy(block->bytes, bytes, size);
+	return 0;
+}
 
-	int r = read_exactly_at(job->found.fd, block->bytes, size, offset);
-	return r < 0 ? error_code(&job->error, r == -ERANGE ? -ESTALE : r, "reading it") : 0;
+static int read_run(struct file_job *job, uint64_t index)
+{
+	uint64_t offset = job->base + index * MODULE_BLOCK_BYTES;
+	uint8_t bytes[RUN_BYTES];
+
+	if (offset >= job->found.stamp.size)
+		return 0;
+
+	size_t size = min(job->found.stamp.size - offset, sizeof(bytes));
+	int r = read_exactly_at(job->found.fd, bytes, size, offset);
+	if (r < 0)
+		return error_code(&job->error, r == -ERANGE ? -ESTALE : r, "reading it");
+	for (size_t done = 0; r == 0 && done < size; done += MODULE_BLOCK_BYTES)
+		r = add_block(job, index++, bytes + done, min(size - done, (size_t)MODULE_BLOCK_BYTES));
+	return r;
 }
 
 static void want_unwind_data(struct file_job *job)
@@ -42,7 +53,8 @@ static void want_unwind_data(struct file_job *job)
 		allowance -= range->size;
 
 		uint64_t last = (range->offset + range->size - 1) / MODULE_BLOCK_BYTES;
-		for (uint64_t index = range->offset / MODULE_BLOCK_BYTES; index <= last; index++)
+		for (uint64_t index = range->offset / RUN_BYTES * MODULE_RUN_BLOCKS; index <= last;
+		     index += MODULE_RUN_BLOCKS)
 			if (!job->wanted.count || job->wanted.items[job->wanted.count - 1] != index)
 				(void)array_push(&job->wanted, index); /* else it is read on demand */
 	}
@@ -57,6 +69,7 @@ static int load(struct file_job *job)
 	r = object_new(job->found.fd, job->base, &job->object, &job->error);
 	if (r < 0)
 		return r == -ENOEXEC ? -EBADMSG : r;
+	job->found.is_local = job->found.stamp.device && file_is_local(job->found.fd);
 	want_unwind_data(job);
 	return 0;
 }
@@ -112,7 +125,7 @@ static int work(struct file_job *job)
 		r = job->may_load ? load(job)
 		                  : error_set(&job->error, -ESTALE, "it changed while it was mapped");
 	for (size_t i = 0; r == 0 && i < job->wanted.count; i++)
-		r = read_block(job, job->wanted.items[i]);
+		r = read_run(job, job->wanted.items[i]);
 	if (r == 0 && job->comparison.size)
 		r = compare_with_memory(job);
 	return r < 0 ? r : check_unchanged(job);

@@ -25,6 +25,7 @@ struct found_file {
 	int64_t changed_ns; /* the monotonic time since which the contents have been what they are */
 	/* Its change time, if fstat() cannot block and any later change is sure to show in that; else 0. */
 	int64_t telling_ctime_ns;
+	bool is_local;
 };
 
 /* The root directory of the locator's thread if that still has the same mounts, else -1. */

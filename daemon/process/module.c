@@ -1,11 +1,14 @@
 #include "process/module.h"
 
 #include <string.h>
+#include <sys/uio.h>
 
 #include "base/arith.h"
+#include "base/clock.h"
 
 enum {
-	MAX_WANTED_BLOCKS = 128
+	MAX_WANTED_RUNS = 128,
+	MAX_BLOCKS_AT_ONCE = 4096, /* until the owner next looks at its budget */
 };
 
 void module_want_file(struct module *module)
@@ -17,7 +20,7 @@ void module_want_file(struct module *module)
 	*module->needy_list = module_ref(module);
 }
 
-static int want_block(struct module *module, uint64_t index)
+static int want_run(struct module *module, uint64_t index)
 {
 	if (module->unavailable || module->stale)
 		return -ENOENT;
@@ -26,10 +29,33 @@ static int want_block(struct module *module, uint64_t index)
 			return -EAGAIN;
 
 	/* What does not fit now is asked for again by the next attempt. */
-	if (module->wanted.count < MAX_WANTED_BLOCKS && array_push(&module->wanted, index) < 0)
+	if (module->wanted.count < MAX_WANTED_RUNS && array_push(&module->wanted, index) < 0)
 		return -ENOMEM;
 	module_want_file(module);
 	return -EAGAIN;
+}
+
+/* Returns NULL where that would mean waiting, and if the file has changed. A worker then sees to it. */
+static struct block *read_at_once(struct module *module, uint64_t index)
+{
+	uint64_t offset = index * MODULE_BLOCK_BYTES;
+	size_t size = min(module->source.size - offset, (uint64_t)MODULE_BLOCK_BYTES);
+	bool can = module->reads_at_once && module->fd >= 0 && !module->stale;
+	scoped(free) struct block *block = can ? malloc(sizeof(*block) + size) : NULL;
+
+	if (!block)
+		return NULL;
+	*block = (struct block){ index };
+
+	ssize_t got = preadv2(module->fd, &(struct iovec){ block->bytes, size }, 1, module->base + offset,
+	                      RWF_NOWAIT);
+	if (got < 0 && errno != EAGAIN)
+		module->reads_at_once = false;
+	if (got != (ssize_t)size || !file_stamp_equal(file_stamp_of(module->fd), module->stamp))
+		return NULL;
+	module->held_ns = monotonic_ns();
+	module_add_block(module, take(block));
+	return map_get(&module->blocks, index);
 }
 
 static int read_blocks(const struct source *source, uint64_t offset, void *bytes, size_t size)
@@ -39,7 +65,7 @@ static int read_blocks(const struct source *source, uint64_t offset, void *bytes
 
 	if (!range_fits(offset, size, source->size))
 		return -ERANGE;
-	if (size > MAX_WANTED_BLOCKS * MODULE_BLOCK_BYTES / 2)
+	if (size > MAX_WANTED_RUNS * MODULE_RUN_BLOCKS * MODULE_BLOCK_BYTES / 2)
 		return -EFBIG;
 	for (size_t done = 0, step; done < size; done += step) {
 		uint64_t index = (offset + done) / MODULE_BLOCK_BYTES,
@@ -47,8 +73,10 @@ static int read_blocks(const struct source *source, uint64_t offset, void *bytes
 		struct block *block = map_get(&module->blocks, index);
 
 		step = min(size - done, MODULE_BLOCK_BYTES - within);
+		if (!block && r == 0 && *module->blocks_added < MAX_BLOCKS_AT_ONCE)
+			block = read_at_once(module, index);
 		if (!block) {
-			r = want_block(module, index);
+			r = want_run(module, align_down(index, MODULE_RUN_BLOCKS));
 			continue;
 		}
 		block->recently_used = true;
@@ -58,7 +86,7 @@ static int read_blocks(const struct source *source, uint64_t offset, void *bytes
 }
 
 struct module *module_new(struct object *object, struct mapped_file *file, const struct found_file *found,
-                          uint64_t base, struct module **needy_list)
+                          uint64_t base, struct module **needy_list, uint64_t *blocks_added)
 {
 	struct module *module = malloc(sizeof(*module));
 
@@ -75,6 +103,8 @@ struct module *module_new(struct object *object, struct mapped_file *file, const
 		.base = base,
 		.fd = -1,
 		.needy_list = needy_list,
+		.blocks_added = blocks_added,
+		.reads_at_once = found->is_local,
 	};
 	return module;
 }
@@ -102,8 +132,17 @@ void module_unref(struct module *module)
 void module_add_block(struct module *module, struct block *block)
 {
 	block->recently_used = true;
+	++*module->blocks_added;
 	if (map_get(&module->blocks, block->index) || map_put(&module->blocks, block->index, block) < 0)
 		free(block);
+}
+
+bool module_has_run(const struct module *module, uint64_t first_index)
+{
+	for (uint64_t index = first_index; index < first_index + MODULE_RUN_BLOCKS; index++)
+		if (index * MODULE_BLOCK_BYTES < module->source.size && !map_get(&module->blocks, index))
+			return false;
+	return true;
 }
 
 static bool drop_if_cold(void *value, void *context)

@@ -10,7 +10,8 @@
 #include "process/mapped_file.h"
 
 enum {
-	MODULE_BLOCK_BYTES = 32 * 1024
+	MODULE_BLOCK_BYTES = 4 * 1024,
+	MODULE_RUN_BLOCKS = 8, /* a worker brings this many in a row, as its trip costs more than they do */
 };
 
 struct block {
@@ -34,7 +35,9 @@ struct module {
 	uint64_t base; /* where the ELF header is in the file */
 
 	struct map blocks;
-	struct block_indexes wanted;
+	struct block_indexes wanted; /* each the first of a run */
+	uint64_t *blocks_added;      /* the owner's count */
+	bool reads_at_once;          /* what the page cache has can be read without a worker */
 	struct file_locator locator; /* of the latest sample in it */
 
 	int fd;             /* open for a few seconds after it was last needed, else -1 */
@@ -57,7 +60,7 @@ void module_unref(struct module *module);
 
 /* Takes the object. Returns NULL when out of memory. */
 struct module *module_new(struct object *object, struct mapped_file *file, const struct found_file *found,
-                          uint64_t base, struct module **needy_list);
+                          uint64_t base, struct module **needy_list, uint64_t *blocks_added);
 
 /* Asks for the file to be opened or checked. module_is_busy() is true until that is done. */
 void module_want_file(struct module *module);
@@ -69,6 +72,9 @@ static inline bool module_is_busy(const struct module *module)
 
 /* Takes the block. */
 void module_add_block(struct module *module, struct block *block);
+
+/* Whether all blocks of the run that starts there are at hand. */
+bool module_has_run(const struct module *module, uint64_t first_index);
 
 /* Frees the blocks that were not used since the last call. */
 void module_drop_cold_blocks(struct module *module);

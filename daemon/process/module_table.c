@@ -20,7 +20,9 @@ enum {
 #define GLANCING_NS (DESCRIPTOR_HOLD_NS / 4 * 3) /* a search also renews the root directory */
 #define BINDING_HOLD_NS (30 * SECOND_NS)
 #define SHORT_BINDING_HOLD_NS (2 * SECOND_NS) /* with many modules, or little memory */
-#define BLOCK_AGE_NS (2 * MINUTE_NS)          /* an unused block stays for one to two of these */
+/* An unused block stays for one to two of these. The shorter one is for those that are cheap to get back. */
+#define BLOCK_AGE_NS (2 * MINUTE_NS)
+#define SHORT_BLOCK_AGE_NS (10 * SECOND_NS)
 #define FIRST_RETRY_NS (20 * MILLISECOND_NS)
 #define LAST_RETRY_NS (30 * SECOND_NS)
 #define HUNG_RETRY_NS (2 * MINUTE_NS)
@@ -44,7 +46,7 @@ struct module_table {
 	struct module *needy;
 	uint64_t last_id;
 	uint64_t system_device; /* of our own /usr, or 0 */
-	int64_t swept_ns, aged_ns;
+	int64_t swept_ns, aged_ns, shortly_aged_ns;
 	uint64_t blocks_added; /* since the budget was last enforced */
 	int64_t now_ns;        /* as of the last collect or sweep */
 };
@@ -57,7 +59,7 @@ struct module_table *module_table_new(const struct module_table_options *options
 	if (!table)
 		return NULL;
 	table->options = *options;
-	table->now_ns = table->aged_ns = monotonic_ns();
+	table->now_ns = table->aged_ns = table->shortly_aged_ns = monotonic_ns();
 	table->system_device = stat("/usr", &system) == 0 ? system.st_dev : 0;
 	table->couriers = couriers_new();
 	return table->couriers ? take(table) : NULL;
@@ -291,13 +293,12 @@ static void supply(struct module_table *table, struct module *module, struct fil
 		module->fd = take_fd(&job->found.fd);
 	module->checked_ns = table->now_ns;
 	module->unavailable = false;
-	table->blocks_added += job->blocks.count;
 	array_each(block, &job->blocks)
 		module_add_block(module, take(*block));
 
 	/* While the job was under way, other samples may have asked for the same blocks. */
 	for (size_t i = module->wanted.count; i-- > 0;)
-		if (map_get(&module->blocks, module->wanted.items[i]))
+		if (module_has_run(module, module->wanted.items[i]))
 			module->wanted.items[i] = module->wanted.items[--module->wanted.count];
 }
 
@@ -316,7 +317,8 @@ static struct module *adopt_loaded(struct module_table *table, struct file_job *
 	if (module)
 		return module;
 
-	module = module_new(take(job->object), file, &job->found, job->base, &table->needy);
+	module = module_new(take(job->object), file, &job->found, job->base, &table->needy,
+	                    &table->blocks_added);
 	if (!module || map_put(&table->modules, key, module) < 0) {
 		module_unref(module);
 		return NULL;
@@ -493,6 +495,22 @@ static bool drop_module_if_unused(void *value, void *context)
 	return true;
 }
 
+static void age_blocks(struct module_table *table, int64_t now_ns)
+{
+	bool ages_all = now_ns - table->aged_ns >= BLOCK_AGE_NS;
+
+	if (now_ns - table->shortly_aged_ns < SHORT_BLOCK_AGE_NS)
+		return;
+	table->shortly_aged_ns = now_ns;
+	table->aged_ns = ages_all ? now_ns : table->aged_ns;
+	map_each(slot, &table->modules) {
+		struct module *module = slot->value;
+
+		if (ages_all || (module->reads_at_once && module->fd >= 0))
+			module_drop_cold_blocks(module);
+	}
+}
+
 static void sweep(struct module_table *table, int64_t now_ns, int64_t hold_ns)
 {
 	table->now_ns = now_ns;
@@ -500,10 +518,7 @@ static void sweep(struct module_table *table, int64_t now_ns, int64_t hold_ns)
 	map_remove_if(&table->bindings, drop_binding_if_idle, &(struct idleness){ now_ns, hold_ns });
 	map_remove_if(&table->modules, drop_module_if_unused, table);
 	table->swept_ns = now_ns;
-	if (now_ns - table->aged_ns < BLOCK_AGE_NS)
-		return;
-	table->aged_ns = now_ns;
-	drop_cold_blocks(table);
+	age_blocks(table, now_ns);
 }
 
 void module_table_sweep(struct module_table *table, int64_t now_ns)

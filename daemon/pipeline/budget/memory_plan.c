@@ -28,6 +28,10 @@ static const struct appetite on_demand_appetite = { 2 * GIB, GIB, 64 * MIB, 128 
 #define WAITING_BYTES_PER_CPU (256 * KIB)
 #define CACHE_BYTES_PER_CPU (128 * KIB)
 
+/* What the agent's caches gather follows from the number of samples. It has no use for more than this. */
+#define MOST_CACHE_BYTES_PER_CPU (2 * MIB)
+#define LEAST_CACHE_BYTES (4 * MIB)
+
 #define MOST_HELD_BYTES (16 * MIB)
 #define MOST_SEGMENT_BYTES (16 * MIB)
 
@@ -142,6 +146,15 @@ static void choose_ceilings(const struct appetite *appetite, unsigned cpus, stru
 	plan->kept_bytes = heap_bytes / 3;
 }
 
+static void fit_caches_to_cpus(const struct memory_host *host, struct memory_plan *plan)
+{
+	uint64_t most_bytes = max(host->possible_cpus * MOST_CACHE_BYTES_PER_CPU, LEAST_CACHE_BYTES);
+
+	plan->block_bytes = min(plan->block_bytes, most_bytes);
+	plan->name_bytes = min(plan->name_bytes, most_bytes);
+	plan->segment_bytes = min(plan->segment_bytes, most_bytes);
+}
+
 int memory_plan_make(const struct memory_wishes *wishes, const struct memory_host *host,
                      struct memory_plan *ret, struct error *err)
 {
@@ -151,6 +164,8 @@ int memory_plan_make(const struct memory_wishes *wishes, const struct memory_hos
 	if (r < 0)
 		return r;
 	choose_ceilings(appetite_of(wishes), host->possible_cpus, &plan);
+	if (wishes->continuous)
+		fit_caches_to_cpus(host, &plan);
 	*ret = plan;
 	return 0;
 }
