@@ -133,13 +133,13 @@ bool interval_has_names(struct interval *interval)
 	return true;
 }
 
-void interval_hurry_ended(const struct interval *interval, const struct module_table *modules)
+void interval_hurry_ended(const struct interval *interval)
 {
 	array_each(member, &interval->members) {
 		if (!(*member)->process->ended_ns)
 			continue;
 		array_each(placement, &(*member)->placements)
 			if (placement->cache->answered < placement->newest_serial)
-				name_cache_process_ended(placement->cache, modules);
+				name_cache_process_ended(placement->cache);
 	}
 }

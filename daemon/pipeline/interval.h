@@ -109,4 +109,4 @@ static inline const struct sample_key *interval_key(const struct interval *inter
 }
 
 /* Has the names asked for now that processes which have ended still lack. */
-void interval_hurry_ended(const struct interval *interval, const struct module_table *modules);
+void interval_hurry_ended(const struct interval *interval);

@@ -326,9 +326,9 @@ static struct symbol_request request_for(const struct name_cache *cache, const s
 	};
 }
 
-void name_cache_process_ended(struct name_cache *cache, const struct module_table *modules)
+void name_cache_process_ended(struct name_cache *cache)
 {
-	if (cache->queued && cache->module && !module_table_is_installed(modules, cache->module))
+	if (cache->queued && cache->module && !cache->module->is_installed)
 		cache->is_urgent = true;
 }
 
@@ -337,8 +337,8 @@ static bool goes_on_gathering(const struct question *question, struct module_tab
 {
 	const struct name_cache *cache = question->cache;
 
-	if (gathering == GATHER_NONE || (gathering == GATHER_INSTALLED && cache->module &&
-	                                 !module_table_is_installed(modules, cache->module)))
+	if (gathering == GATHER_NONE ||
+	    (gathering == GATHER_INSTALLED && cache->module && !cache->module->is_installed))
 		return false;
 	return now_ns < question->due_ns && !cache->is_urgent && !question->freshened &&
 	       (!cache->module || module_table_hold_open(modules, cache->module));

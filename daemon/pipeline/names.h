@@ -57,12 +57,12 @@ struct frame *names_runtime_frame(struct names *names, const struct runtime_fram
 struct frame *names_placeholder(struct names *names, enum frame_kind kind, const char *text);
 
 /* A process that ran these frames has ended, and their file may be the next to go. */
-void name_cache_process_ended(struct name_cache *cache, const struct module_table *modules);
+void name_cache_process_ended(struct name_cache *cache);
 
 /* Whose addresses may gather before they are asked about. */
 enum gathering {
 	GATHER_NONE,
-	GATHER_INSTALLED, /* the kernel's, and those of the files that module_table_is_installed() */
+	GATHER_INSTALLED, /* the kernel's, and those of the files that are installed */
 	GATHER_ALL,
 };
 

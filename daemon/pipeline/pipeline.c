@@ -421,7 +421,7 @@ static void step(struct pipeline *pipeline, bool capture_is_ready, unsigned read
 	type_sources_work(&pipeline->sources, answered ? ~0U : ready_sources, now_ns);
 	runtimes_send(collector->runtimes);
 	if (sweeps)
-		interval_hurry_ended(collector->open, collector->modules);
+		interval_hurry_ended(collector->open);
 	names_exchange(collector->names, collector->modules,
 	               pipeline->closed                       ? GATHER_NONE
 	               : pipeline->options.capture.continuous ? GATHER_ALL

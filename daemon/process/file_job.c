@@ -70,6 +70,7 @@ static int load(struct file_job *job)
 	if (r < 0)
 		return r == -ENOEXEC ? -EBADMSG : r;
 	job->found.is_local = job->found.stamp.device && file_is_local(job->found.fd);
+	job->found.is_installed = job->found.is_local && file_is_installed(job->path, job->found.stamp);
 	want_unwind_data(job);
 	return 0;
 }

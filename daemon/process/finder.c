@@ -239,6 +239,16 @@ static int copy_vdso(const struct file_locator *locator, struct found_file *ret,
 	return 0;
 }
 
+bool file_is_installed(const char *path, struct file_stamp stamp)
+{
+	struct stat system, file;
+
+	return (text_after(path, "/usr/bin/") || text_after(path, "/usr/sbin/") ||
+	        text_after(path, "/usr/lib")) &&
+	       stat("/usr", &system) == 0 && system.st_dev == stamp.device && stat(path, &file) == 0 &&
+	       file.st_dev == stamp.device && file.st_ino == stamp.inode;
+}
+
 int find_root(const struct file_locator *locator)
 {
 	scoped(close) int process_fd = procfs_open(locator->tid);

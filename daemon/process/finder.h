@@ -25,8 +25,11 @@ struct found_file {
 	int64_t changed_ns; /* the monotonic time since which the contents have been what they are */
 	/* Its change time, if fstat() cannot block and any later change is sure to show in that; else 0. */
 	int64_t telling_ctime_ns;
-	bool is_local;
+	bool is_local, is_installed; /* set when the file is loaded; see struct module */
 };
+
+/* Whether that very file is at this path below our own /usr, on its file system. */
+bool file_is_installed(const char *path, struct file_stamp stamp);
 
 /* The root directory of the locator's thread if that still has the same mounts, else -1. */
 int find_root(const struct file_locator *locator);

@@ -104,6 +104,7 @@ struct module *module_new(struct object *object, struct mapped_file *file, const
 		.fd = -1,
 		.needy_list = needy_list,
 		.blocks_added = blocks_added,
+		.is_installed = found->is_installed,
 		.reads_at_once = found->is_local,
 	};
 	return module;

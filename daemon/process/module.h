@@ -43,6 +43,8 @@ struct module {
 	int fd;             /* open for a few seconds after it was last needed, else -1 */
 	int64_t checked_ns; /* when the file was last looked for */
 	int64_t held_ns;    /* when it was last asked to stay open */
+	bool is_installed;  /* a local file of the system that we run on, which nobody unmounts or writes into
+	                     */
 	bool wants_file, fetching;
 	bool unavailable; /* the last look failed */
 	bool stale;       /* the file now has other contents */

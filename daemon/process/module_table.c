@@ -6,7 +6,6 @@
 #include "base/arith.h"
 #include "base/hash.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "process/couriers.h"
 #include "process/roots.h"
 
@@ -18,6 +17,7 @@ enum {
 #define FRESH_NS (250 * MILLISECOND_NS)
 #define FILE_CLOCK_TICK_NS (10 * MILLISECOND_NS)
 #define GLANCING_NS (DESCRIPTOR_HOLD_NS / 4 * 3) /* a search also renews the root directory */
+#define INSTALLED_HOLD_NS (15 * SECOND_NS)       /* of a descriptor; it outlasts the gathering of names */
 #define BINDING_HOLD_NS (30 * SECOND_NS)
 #define SHORT_BINDING_HOLD_NS (2 * SECOND_NS) /* with many modules, or little memory */
 /* An unused block stays for one to two of these. The shorter one is for those that are cheap to get back. */
@@ -45,7 +45,6 @@ struct module_table {
 	struct map bindings, modules;
 	struct module *needy;
 	uint64_t last_id;
-	uint64_t system_device; /* of our own /usr, or 0 */
 	int64_t swept_ns, aged_ns, shortly_aged_ns;
 	uint64_t blocks_added; /* since the budget was last enforced */
 	int64_t now_ns;        /* as of the last collect or sweep */
@@ -54,13 +53,11 @@ struct module_table {
 struct module_table *module_table_new(const struct module_table_options *options)
 {
 	scoped(free) struct module_table *table = calloc(1, sizeof(*table));
-	struct stat system;
 
 	if (!table)
 		return NULL;
 	table->options = *options;
 	table->now_ns = table->aged_ns = table->shortly_aged_ns = monotonic_ns();
-	table->system_device = stat("/usr", &system) == 0 ? system.st_dev : 0;
 	table->couriers = couriers_new();
 	return table->couriers ? take(table) : NULL;
 }
@@ -138,7 +135,8 @@ static bool is_plainly_unchanged(const struct binding *binding, int64_t now_ns)
 	/* That is the vDSO of all 64-bit processes. */
 	if (!module->stamp.device && !module->stamp.inode)
 		return true;
-	return module->fd >= 0 && binding->telling_ctime_ns && now_ns - binding->found_ns < GLANCING_NS &&
+	return module->fd >= 0 && binding->telling_ctime_ns &&
+	       (module->is_installed || now_ns - binding->found_ns < GLANCING_NS) &&
 	       fstat(module->fd, &status) == 0 && timespec_ns(status.st_ctim) == binding->telling_ctime_ns;
 }
 
@@ -153,7 +151,8 @@ static enum code_kind bind(struct module_table *table, struct mapping *mapping, 
 	if (binding->checked_ns < mapping->mapped_ns && binding->module && !binding->busy) {
 		int64_t now_ns = monotonic_ns();
 
-		binding->checked_ns = is_plainly_unchanged(binding, now_ns) ? now_ns : binding->checked_ns;
+		if (is_plainly_unchanged(binding, now_ns))
+			binding->checked_ns = binding->module->held_ns = now_ns;
 	}
 
 	bool checked = binding->checked_ns >= mapping->mapped_ns;
@@ -228,6 +227,11 @@ enum code_kind module_table_resolve(struct module_table *table, struct mapping *
 
 void module_table_freshen(struct module_table *table, struct module *module)
 {
+	if (module->is_installed && module->fd >= 0 &&
+	    file_stamp_equal(file_stamp_of(module->fd), module->stamp)) {
+		module->held_ns = table->now_ns;
+		return;
+	}
 	if (!module->unavailable && !module->stale && !module->fetching &&
 	    (module->fd < 0 || table->now_ns - module->checked_ns > FRESH_NS))
 		module_want_file(module);
@@ -241,15 +245,6 @@ bool module_table_hold_open(struct module_table *table, struct module *module)
 		module_table_freshen(table, module);
 	module->held_ns = table->now_ns;
 	return true;
-}
-
-bool module_table_is_installed(const struct module_table *table, const struct module *module)
-{
-	const char *path = module->file->path;
-
-	return module->stamp.device == table->system_device &&
-	       (text_after(path, "/usr/bin/") || text_after(path, "/usr/sbin/") ||
-	        text_after(path, "/usr/lib"));
 }
 
 int module_table_root_fd(const struct module_table *table, const struct module *module)
@@ -480,13 +475,19 @@ static bool drop_binding_if_idle(void *value, void *context)
 	return true;
 }
 
+static bool needs_descriptor(const struct module_table *table, const struct module *module)
+{
+	if (module->is_installed)
+		return table->now_ns - max(module->checked_ns, module->held_ns) <= INSTALLED_HOLD_NS;
+	return table->now_ns - module->checked_ns <= DESCRIPTOR_HOLD_NS || module->held_ns >= table->swept_ns;
+}
+
 static bool drop_module_if_unused(void *value, void *context)
 {
 	struct module_table *table = context;
 	struct module *module = value;
 
-	if (module->references == 1 ||
-	    (table->now_ns - module->checked_ns > DESCRIPTOR_HOLD_NS && module->held_ns < table->swept_ns))
+	if (module->references == 1 || !needs_descriptor(table, module))
 		couriers_close_fd(table->couriers, &module->fd);
 	if (module->references > 1)
 		return false;

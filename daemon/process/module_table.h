@@ -42,9 +42,6 @@ void module_table_freshen(struct module_table *table, struct module *module);
 /* Keeps the file open past the next sweep, opening it if need be. Returns false if it cannot be had. */
 bool module_table_hold_open(struct module_table *table, struct module *module);
 
-/* Whether it is a file of the system that we run on: nobody unmounts that, or overwrites it in place. */
-bool module_table_is_installed(const struct module_table *table, const struct module *module);
-
 /* The root directory in which the module was last found, or -1. */
 int module_table_root_fd(const struct module_table *table, const struct module *module);
 
