@@ -19,9 +19,9 @@ struct sightings {
 };
 
 #define sightings_each(one, part)                                                                            \
-	for (struct sighting *one = (void *)(part)->bytes.bytes;                                             \
-	     one && (uint8_t *)one < (part)->bytes.bytes + (part)->bytes.size;                               \
-	     one = (void *)((uint8_t *)(one + 1) + align_up(one->record_bytes, 8)))
+	for (struct sighting * (one) = (void *)(part)->bytes.bytes;                                          \
+	     (one) && (uint8_t *)(one) < (part)->bytes.bytes + (part)->bytes.size;                           \
+	     (one) = (void *)((uint8_t *)((one) + 1) + align_up((one)->record_bytes, 8)))
 
 static inline struct sample_record *sighting_record(struct sighting *sighting)
 {
