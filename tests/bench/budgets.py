@@ -186,15 +186,18 @@ def binaries(work: Path) -> None:
 
     with own_cgroup() as scope, limited(None) as group, meter.Meter(group) as cost:
         options = "--cgroup", scope, "-F", 997, "--interval", "2s", "--cpu-limit", "none"
-        with agent_in(group, work, *options) as agent:
+        short_segments = "--retention-time", "2m"  # a segment's dictionary is otherwise kept for an hour
+        with agent_in(group, work, *options, *short_segments) as agent:
             come_and_go(20)
             time.sleep(3)
             print(f"before: {level()}")
             most = come_and_go(BINARIES)
             print(f"after {BINARIES} binaries: {level()}")
             print(f"meanwhile: at most {cost.peak_bytes() / MIB:.0f} MiB in all, {most} descriptors")
-            time.sleep(40)
-            print(f"40 s later: {level()}")
+            time.sleep(30)
+            come_and_go(20)
+            time.sleep(35)
+            print(f"a minute and 20 binaries later: {level()}")
         print(re.search(r"\d+ samples taken.*", agent.log())[0])
 
 

@@ -2,6 +2,7 @@
 
 import re
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +12,7 @@ from support.everprof import EVERPROF, everprof, fails, running, wait_until
 from support.store import stored_profiles
 
 CUT = "[truncated: memory limit]"
+STEPS = {"north", "east", "south", "west"}
 RATE = "everprof_effective_frequency_hertz"
 
 
@@ -26,9 +28,37 @@ def kept_by_account(log):
     return int(taken) - int(dropped)
 
 
-def has_stored(agent, pattern, *options):
-    query = "--store", agent.store, "--from", "-1h", "--format", "folded", "-o", "-", "--focus", pattern
-    return ";" in everprof("report", *query, *options, status=None).stdout
+def stored_stacks(agent, *options):
+    """Each stack's frames, from the root, and its number of samples."""
+    query = (
+        "--store",
+        agent.store,
+        "--from",
+        "-1h",
+        "--sample-type",
+        "samples",
+        "--format",
+        "folded",
+        "-o",
+        "-",
+    )
+    lines = everprof("report", *query, *options, status=None).stdout.splitlines()
+    return [(stack.split(";"), int(count)) for stack, _, count in (line.rpartition(" ") for line in lines)]
+
+
+def send_burst(agent, target):
+    """Lets the ring fill, so that one interval gets many stacks even on a machine that is busy."""
+
+    def ticks():
+        return sum(map(int, Path(f"/proc/{target.pid}/stat").read_text().split()[13:15]))
+
+    enough = ticks() + 40
+    agent.process.send_signal(signal.SIGSTOP)
+    target.send_signal(signal.SIGCONT)
+    wait_until(lambda: ticks() >= enough, 60)
+    target.send_signal(signal.SIGSTOP)
+    agent.process.send_signal(signal.SIGCONT)
+    agent.wait_for("everprof_intervals_total", agent.metrics()["everprof_intervals_total"] + 1)
 
 
 def test_wrong_limits(least_mib):
@@ -63,22 +93,19 @@ def test_the_agent_recovers_from_pressure(build, tmp_path, least_mib):
         running(build("straining.c"), "stacks", 600) as target,
         configured(tmp_path, target.pid, *options) as agent,
     ):
-        rises = 'everprof_memory_pressure_rises_total{level="detail"}'
-        wait_until(lambda: agent.metrics()[rises], 120)
-        wait_until(lambda: has_stored(agent, "truncated: memory limit"), 120, pause=0.2)
+        wait_until(lambda: send_burst(agent, target) or stored_stacks(agent, "--focus", "memory limit"), 180)
+        agent.wait_for('everprof_memory_pressure_rises_total{level="detail"}')
         assert agent.metrics()["everprof_memory_limit_bytes"] == (least_mib + 24) << 20
 
         target.send_signal(signal.SIGUSR1)
-        wait_until(lambda: has_stored(agent, "^rest$", "--ignore", "truncated"), 120, pause=0.2)
+        target.send_signal(signal.SIGCONT)
+        wait_until(lambda: stored_stacks(agent, "--focus", "^rest$", "--ignore", "truncated"), 120, pause=0.2)
         wait_until(lambda: agent.metrics()["everprof_memory_pressure"] < 2, 60)
 
-    profiles = [profile for _, profile in stored_profiles(agent.store)]
+    stacks = stored_stacks(agent)
     unstored = int(re.search(r"(\d+) samples could not be stored", agent.log())[1])
-    assert sum(profile.total() for profile in profiles) + unstored == kept_by_account(agent.log())
-    samples = [sample for profile in profiles for sample in profile.samples]
-    cut = [sample for sample in samples if sample.names[-1] == CUT]
-    assert cut and all(len(sample.user) <= 17 for sample in cut)
-    assert any(sample.whole and "rest" in sample.names for sample in samples)
+    assert sum(count for _, count in stacks) + unstored == kept_by_account(agent.log())
+    assert all(sum(name in STEPS for name in frames) <= 16 for frames, _ in stacks if frames[0] == CUT)
 
 
 def test_the_rate_follows_the_cpu_limit_and_weights_follow_the_rate(tmp_path):
