@@ -62,9 +62,13 @@ __noinline int begin_draft(__u32 pid, __u32 tid, __u64 id)
 	return true;
 }
 
-__noinline int add_one(const struct call_key *key)
+/* Linux 6.1 takes a map's key from the stack, but not from an argument. */
+__noinline int add_one(const struct call_key *given)
 {
-	struct call_count *entry = key ? bpf_map_lookup_elem(&calls, key) : NULL;
+	if (!given)
+		return false;
+	struct call_key key = *given;
+	struct call_count *entry = bpf_map_lookup_elem(&calls, &key);
 
 	if (entry)
 		__sync_fetch_and_add(&entry->count, 1);
@@ -72,16 +76,19 @@ __noinline int add_one(const struct call_key *key)
 }
 
 /* Returns whether the call was counted. */
-__noinline int add_entry(const struct call_key *key, __u32 pid, __u64 id)
+__noinline int add_entry(const struct call_key *given, __u32 pid, __u64 id)
 {
+	if (!given)
+		return false;
+	struct call_key key = *given;
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct call_count entry = { 1, id, bpf_ktime_get_ns(), task->cgroups->dfl_cgrp->kn->id, pid };
 
 	bpf_probe_read_kernel_str(entry.comm, sizeof(entry.comm), task->group_leader->comm);
-	if (key && key->tid)
+	if (key.tid)
 		bpf_probe_read_kernel_str(entry.thread_name, sizeof(entry.thread_name), task->comm);
-	if (!key || bpf_map_update_elem(&calls, key, &entry, BPF_NOEXIST))
-		return add_one(key);
+	if (bpf_map_update_elem(&calls, &key, &entry, BPF_NOEXIST))
+		return add_one(&key);
 	__sync_fetch_and_add(&shared.entries_made, 1);
 	return true;
 }
@@ -119,7 +126,7 @@ __noinline int describe_call(struct call_key *key, __u64 cookie)
 	key->return_address = go_read_word(registers->rsp);
 	key->tid = ids.tid;
 	key->epoch = shared.epoch;
-	if (!bpf_map_lookup_elem(&managed_programs, &key->program))
+	if (!bpf_map_lookup_elem(&managed_programs, &(__u64){ key->program }))
 		key->stack = print_stack(registers->rip, registers->rsp, registers->r14,
 		                         cookie & CALL_COOKIE_IS_GO);
 	return (int)ids.pid;

@@ -106,9 +106,12 @@ static bool add_file(struct startup_files *files, const char *path, bool is_libr
 	scoped_value(image_done) struct image image = { .fd = -1 };
 	scoped(free) char *real = realpath(path, NULL);
 
-	array_each(file, files)
-		if (real && text_equal(file->path, real))
+	array_each(file, files) {
+		if (real && text_equal(file->path, real)) {
+			file->is_library &= is_library;
 			return true;
+		}
+	}
 	if (!real || !image_open(&image, real))
 		return false;
 	if (files->count < MAX_STARTUP_FILES &&

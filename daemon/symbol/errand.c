@@ -22,7 +22,7 @@ static int copy_query(struct errand *errand, const struct function_query *query)
 	struct buffer *patterns = &errand->patterns;
 
 	errand->query = QUERY_FUNCTIONS | (query->wants_inlined ? QUERY_INLINED : 0) |
-	                (query->wants_near ? QUERY_NEAR : 0);
+	                (query->wants_near ? QUERY_NEAR : 0) | (query->only_exports ? QUERY_ONLY_EXPORTS : 0);
 	for (size_t i = 0; i < query->pattern_count; i++)
 		buffer_append(patterns, query->patterns[i], strlen(query->patterns[i]) + 1);
 	if (patterns->size > QUERY_MAX_BYTES)

@@ -16,7 +16,7 @@ struct function_query {
 	const char *const *patterns;
 	size_t pattern_count;
 	bool wants_inlined; /* reads all of the debug data */
-	bool wants_near;
+	bool wants_near, only_exports;
 };
 
 enum function_fitness {

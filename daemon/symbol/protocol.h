@@ -48,6 +48,7 @@ enum query_flag {
 	QUERY_FUNCTIONS = 1 << 0,
 	QUERY_INLINED = 1 << 1,
 	QUERY_NEAR = 1 << 2,
+	QUERY_ONLY_EXPORTS = 1 << 3,
 };
 
 struct question {

@@ -11,7 +11,7 @@ import pytest
 from support import pprof
 from support.calls import GO_CHAIN, GO_FUNCTIONS, GO_MODULE, build_counted_go, counts
 from support.configured import configured, replace_file
-from support.everprof import EVERPROF, everprof, running, wait_until
+from support.everprof import EVERPROF, everprof, run, running, wait_until
 from support.go import TOOLCHAINS
 from support.store import stored_profiles
 
@@ -109,8 +109,8 @@ def test_with_the_ring_full_calls_are_marked_and_still_counted_by_caller(program
         os.waitpid(recorder.pid, os.WUNTRACED)
         target.ask("branch")
         target.ask(400)
-        target.process.kill()
         recorder.send_signal(signal.SIGCONT)
+        recorder.send_signal(signal.SIGINT)
         assert recorder.wait(60) == 0
 
     profile = pprof.read(tmp_path / "profile.pb.gz")
@@ -202,7 +202,7 @@ def test_a_running_process_is_counted_and_its_neighbour_left_alone(program, tmp_
             target.ask(4000), neighbour.ask(400)
             recorder.send_signal(signal.SIGINT)
             assert recorder.wait(60) == 0
-        assert not target.is_probed()
+        wait_until(lambda: not target.is_probed())
 
     assert counts(pprof.read(tmp_path / "profile.pb.gz")) == {"parse_digit": 4000}
 
@@ -226,6 +226,19 @@ def test_a_neighbour_that_shares_the_probes_is_not_counted(program, tmp_path):
         assert recorder.wait(60) == 0
 
     assert counts(pprof.read(tmp_path / "profile.pb.gz")) == {"parse_digit": 4000}
+
+
+def test_a_cgroup(program, cgroup, tmp_path):
+    inside = "sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', cgroup
+
+    with serving(*inside, program) as target, recording(tmp_path, "--cgroup", cgroup) as recorder:
+        target.ask(400)
+        run(*inside, program, "children", 10)
+        run(program, "plain", 7)
+        recorder.send_signal(signal.SIGINT)
+        assert recorder.wait(60) == 0
+
+    assert counts(pprof.read(tmp_path / "profile.pb.gz")) == {"parse_digit": 500}
 
 
 def test_after_kill_9_the_target_runs_on_without_probes(program, tmp_path):

@@ -219,7 +219,7 @@ void file_names_search(struct file_names *names, struct function_search *search)
 	if (!binary->is_open || binary->headers.is_32_bit)
 		return;
 	function_search_begin(search, binary, names->go_table);
-	for (int i = 0; i < TABLE_COUNT; i++)
+	for (int i = search->flags & QUERY_ONLY_EXPORTS ? TABLE_EXPORTS : 0; i < TABLE_COUNT; i++)
 		symbol_table_each(&names->tables[i],
 		                  i == TABLE_DEBUG ? &names->files[QUESTION_DEBUG] : binary,
 		                  function_search_symbol, search);

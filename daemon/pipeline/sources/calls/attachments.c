@@ -149,7 +149,11 @@ static void note_delay(struct attachments *attachments, const struct attachment 
 	if (!attachment->use.since_ns)
 		return;
 	if (attachment->pid != WHOLE_FILE)
-		probe_notes_add_late_process(attachments->options.notes, file->path, delay_ns);
+		probe_notes_add_trouble(
+			attachments->options.notes,
+			"early calls into %s may be missing, as it was probed in each new process after its "
+			"start; --probe-reach file misses none, but slows its other users",
+			file->path);
 	else
 		probe_notes_add_trouble(attachments->options.notes,
 		                        "calls may be missing: %s was probed %.0f ms after it was loaded; "

@@ -66,12 +66,18 @@ static struct account *account_for(struct call_ledger *ledger, uint64_t id)
 	return take(account);
 }
 
+/* Then the return address in its entry tells more. */
+static bool lacks_caller(const struct kept_stack *stack)
+{
+	return stack->key.end != UNWIND_WHOLE && stack->count < 3;
+}
+
 void call_ledger_add_stack(struct call_ledger *ledger, const struct sample *sample, struct kept_stack *stack)
 {
 	struct account *account = account_for(ledger, sample->details[CALL_ID]);
 
 	call_ledger_note_process(ledger, stack->process);
-	if (!account || account->stack)
+	if (!account || account->stack || lacks_caller(stack))
 		return;
 	account->stack = kept_stack_ref(stack);
 	for (size_t i = 0; i < stack->count; i++)

@@ -61,6 +61,9 @@ static int start_probing(struct calls *calls, struct error *err)
 		                 "the key 'probe' to name the functions");
 		return 0;
 	}
+	if (calls->source.options->capture.scope.kind == SCOPE_ALL && !probes->pattern_count)
+		return error_set(err, -EINVAL,
+		                 "every function of every program is too much; name some with --probe");
 	if (array_reserve(&calls->patterns, probes->pattern_count) < 0)
 		return error_no_memory(err);
 	for (size_t i = 0; i < probes->pattern_count; i++)

@@ -19,7 +19,7 @@ void each_listed_process(void (*visit)(void *context, uint32_t pid), void *conte
 	for (const struct dirent *entry; (entry = readdir(listing));) {
 		uint32_t pid = strtoul(entry->d_name, NULL, 10);
 
-		if (pid && pid != (uint32_t)getpid())
+		if (pid)
 			visit(context, pid);
 	}
 	closedir(listing);

@@ -50,14 +50,6 @@ void probe_notes_add_trouble(struct probe_notes *notes, const char *format, ...)
 		intern_add(&notes->troubles, line, strlen(line) + 1);
 }
 
-void probe_notes_add_late_process(struct probe_notes *notes, const char *path, int64_t delay_ns)
-{
-	if (!notes->late_count++)
-		snprintf(notes->late_file, sizeof(notes->late_file), "%s", path_base_name(path));
-	text_make_printable(notes->late_file);
-	notes->longest_delay_ns = max(notes->longest_delay_ns, delay_ns);
-}
-
 static void describe_unmatched(const struct probe_notes *notes, size_t index, struct buffer *out)
 {
 	size_t shown = 0;
@@ -134,11 +126,6 @@ void probe_notes_describe(const struct probe_notes *notes, struct buffer *out)
 		probe_notes_describe_unmatched(notes, out);
 	for (uint32_t number = 1; number <= intern_count(&notes->troubles); number++)
 		buffer_printf(out, "%s\n", (const char *)intern_bytes(&notes->troubles, number));
-	if (notes->late_count)
-		buffer_printf(out,
-		              "calls may be missing: others use %s too, so new processes were probed one by "
-		              "one, up to %.0f ms late (%zu times); --probe-reach file misses none\n",
-		              notes->late_file, (double)notes->longest_delay_ns / 1e6, notes->late_count);
 	for (size_t i = 0; i < COUNT_OF(shortfalls); i++)
 		describe_shortfall(notes, &shortfalls[i], out);
 }

@@ -15,18 +15,12 @@ struct probe_notes {
 	struct intern names[FUNCTION_FITNESS_COUNT];
 	ARRAY(uint64_t) near_patterns; /* beside those names */
 	struct intern troubles;
-
-	/* Processes that ran before their probes were set. */
-	size_t late_count;
-	int64_t longest_delay_ns;
-	char late_file[256];
 };
 
 void probe_notes_done(struct probe_notes *notes);
 
 void probe_notes_add_function(struct probe_notes *notes, const struct found_function *function);
 void probe_notes_add_trouble(struct probe_notes *notes, const char *format, ...) PRINTF_LIKE(2);
-void probe_notes_add_late_process(struct probe_notes *notes, const char *path, int64_t delay_ns);
 
 /* These append a line for each thing to tell. The second includes the first. */
 void probe_notes_describe_unmatched(const struct probe_notes *notes, struct buffer *out);

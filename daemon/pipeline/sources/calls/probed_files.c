@@ -170,7 +170,8 @@ static void after_opening(struct probed_files *files, struct probed_file *file, 
 	file->is_overlaid = job->is_overlaid;
 	file->has_lease = job->has_lease;
 	array_each(pid, &job->users)
-		file->is_shared |= !scope_filter_has(files->options.scope, *pid);
+		file->is_shared |=
+			*pid == (uint32_t)getpid() || !scope_filter_has(files->options.scope, *pid);
 
 	const struct probed_file *original = find_original(files, file);
 	if (!original && array_push(&files->to_search, file->id) == 0) {
@@ -186,13 +187,13 @@ static void after_opening(struct probed_files *files, struct probed_file *file, 
 	}
 }
 
-/* The debug data of a system's libraries is large, and seldom of interest. */
+/* Few mean the insides of a system's library by a pattern. */
 static void search(struct probed_files *files, struct probed_file *file)
 {
 	const struct probe_notes *notes = files->options.notes;
-	struct function_query query = { notes->patterns, notes->pattern_count,
-		                        .wants_inlined = file->is_program || !is_system_path(file->path),
-		                        .wants_near = true };
+	bool is_foreign = !file->is_program && is_system_path(file->path);
+	struct function_query query = { notes->patterns, notes->pattern_count, .wants_inlined = !is_foreign,
+		                        .wants_near = true, .only_exports = is_foreign };
 	struct symbol_request request = { file->id,           file->fd,       file->root_fd,
 		                          .path = file->path, .build_id = "", .stamp = file->stamp,
 		                          .query = &query };

@@ -342,6 +342,12 @@ static int want_startup_files(struct prober *prober, struct error *err)
 	return 0;
 }
 
+static void wait_until_idle(struct prober *prober)
+{
+	for (prober_work(prober, monotonic_ns()); prober_is_busy(prober); prober_work(prober, monotonic_ns()))
+		(void)poll(&(struct pollfd){ prober->epoll_fd, POLLIN }, 1, PREPARE_POLL_MS);
+}
+
 int prober_prepare(struct prober *prober, struct error *err)
 {
 	const struct intern *troubles = &prober->options.notes->troubles;
@@ -349,10 +355,10 @@ int prober_prepare(struct prober *prober, struct error *err)
 
 	if (r < 0)
 		return r;
+	wait_until_idle(prober);
 	if (prober->scope->kind != SCOPE_COMMAND)
 		each_listed_process(add_if_in_scope, prober);
-	for (prober_work(prober, monotonic_ns()); prober_is_busy(prober); prober_work(prober, monotonic_ns()))
-		(void)poll(&(struct pollfd){ prober->epoll_fd, POLLIN }, 1, PREPARE_POLL_MS);
+	wait_until_idle(prober);
 	prober->is_counting = true;
 	if ((probed_files_met_limit(prober->files) || attachments_have_failed(prober->attachments)) &&
 	    intern_count(troubles))
