@@ -288,7 +288,8 @@ static void print_summaries(const struct session *session)
 			(void)report_print_call_summary(stderr, profile, SUMMARY_ROWS);
 			continue;
 		}
-		if (type & (PROFILE_WALL | PROFILE_OFF_CPU | PROFILE_MUTEX)) {
+		if (type &
+		    (PROFILE_WALL | PROFILE_OFF_CPU | PROFILE_MUTEX | PROFILE_BLOCK | PROFILE_GOROUTINE)) {
 			(void)summary_print_waiting(stderr, type_describe(type)->name, profile, SUMMARY_ROWS);
 			continue;
 		}

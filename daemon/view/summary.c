@@ -1,6 +1,7 @@
 #include "view/summary.h"
 
 #include "base/arith.h"
+#include "base/text.h"
 #include "view/filter.h"
 #include "view/ranking.h"
 #include "view/text_table.h"
@@ -107,7 +108,7 @@ int summary_print_heap(FILE *out, const struct profile *profile, size_t rows)
 
 static void print_states(FILE *out, const struct profile *profile)
 {
-	static const char *const states[] = { "running", "runnable", "sleeping", "disk" };
+	static const char *const states[] = { "running", "runnable", "sleeping", "disk", "syscall" };
 	struct measure measure = measure_of(profile, measure_default_type(profile));
 	struct tally total = measure_total(&measure, profile);
 	uint32_t key = profile_find_string(profile, "state");
@@ -128,18 +129,27 @@ static void print_states(FILE *out, const struct profile *profile)
 	}
 }
 
+static bool is_from_go_runtime(const char *type, const struct profile *profile)
+{
+	return text_equal(type, "block") || text_equal(type, "goroutine") ||
+	       (text_equal(type, "mutex") && profile_find_string(profile, "runtime.goexit"));
+}
+
 int summary_print_waiting(FILE *out, const char *type, const struct profile *profile, size_t rows)
 {
 	static const char system_code[] = "^\\[kernel|^\\[vdso|(^|/)(libc|libpthread|ld-musl)[.-][^/]*$";
+	static const char go_system_code[] = "^(runtime|sync|time|syscall|internal/[a-z/]+)\\.[^/]*$";
+	bool is_go = is_from_go_runtime(type, profile);
 	scoped_value(frame_filter_done) struct frame_filter filter = { 0 };
 	scoped(profile_free) struct profile *callers = NULL;
-	int r = pattern_compile(system_code, PATTERN_ANYWHERE, &filter.hide, NULL)
+	int r = pattern_compile(is_go ? go_system_code : system_code, PATTERN_ANYWHERE, &filter.hide, NULL)
 	                ?: filter_frames(profile, &filter, &callers, NULL);
 
 	if (r < 0)
 		return r;
 	fprintf(out, "%s:", type);
 	print_states(out, profile);
-	fputs(" by the callers of the C library and the kernel\n", out);
+	fprintf(out, " by the callers of %s\n",
+	        is_go ? "Go's runtime, sync, time and syscall" : "the C library and the kernel");
 	return summary_print_top_functions(out, callers, rows);
 }

@@ -12,8 +12,9 @@
 int summary_print_top_functions(FILE *out, const struct profile *profile, size_t rows);
 
 /*
- * Likewise for a profile of waiting, where the leaves are all alike: the time in the kernel and the C library
- * goes to their callers. The heading is the type's name, with the share of each thread state.
+ * Likewise for a profile of waiting, where the leaves are all alike: the time in the kernel and the C
+ * library, or in Go's runtime, goes to their callers. The heading is the type's name, with the share of each
+ * thread state.
  */
 int summary_print_waiting(FILE *out, const char *type, const struct profile *profile, size_t rows);
 

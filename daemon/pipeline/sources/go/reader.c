@@ -47,6 +47,7 @@ static int read_type(struct go_reader *reader, enum go_type type)
 	                             : go_counters_read(&reader->counters[type], &reader->program,
 	                                                tick_length_ns(reader->tick_mark), findings);
 	findings->is_complete = r == 0;
+	findings->dropped += r == -ENOMEM;
 	return r;
 }
 
