@@ -2,14 +2,17 @@
 
 import contextlib
 import functools
+import signal
+import subprocess
 import tempfile
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
+from support import pprof
 from support.configured import configured, labels_of, replace_file
-from support.everprof import everprof, running, wait_until
+from support.everprof import EVERPROF, everprof, running, wait_until
 from support.go import TOOLCHAINS, build_go, toolchain_id
 from support.go_records import (
     PIPES,
@@ -94,6 +97,26 @@ def test_goroutines_beyond_the_limit_are_weighed(tmp_path):
 
     assert ours["goroutine"].total() == pytest.approx(70000, abs=100)
     assert "more than 65536 goroutines" in ours.log
+
+
+def test_a_command_keeps_its_last_reading_also_with_the_plain_sampler(tmp_path):
+    command = EVERPROF, "record", "--sampler", "perf", "--type", "goroutine", "--", records()
+    output = tmp_path / "profile.pb.gz"
+
+    def has_all():
+        recorder.send_signal(signal.SIGUSR1)  # has the file written
+        return (
+            output.exists()
+            and output.stat().st_size
+            and pprof.read(output).total(under("main.park")) == PARKED
+        )
+
+    with running(*command, cwd=tmp_path, stderr=subprocess.DEVNULL, **PIPES) as recorder:
+        ask(recorder, "park")
+        wait_until(has_all, pause=0.1)
+        ask(recorder, "quit")
+        assert recorder.wait(60) == 0
+    assert pprof.read(output).total(under("main.park")) == PARKED
 
 
 def record_unprofiled(program, folder, *arguments):

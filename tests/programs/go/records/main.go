@@ -153,6 +153,15 @@ func crowd(count int) {
 	started.Wait()
 }
 
+// Each of these allocations is so large that it is sampled. Returns how many there were.
+func churn(duration time.Duration) (count int) {
+	for start := time.Now(); time.Since(start) < duration; count++ {
+		garbage = make([]byte, 128<<10)
+		time.Sleep(50 * time.Microsecond)
+	}
+	return count
+}
+
 func main() {
 	runtime.MemProfileRate = 4096
 	runtime.SetMutexProfileFraction(2)
@@ -174,6 +183,9 @@ func main() {
 		case "crowd":
 			count, _ := strconv.Atoi(argument)
 			crowd(count)
+		case "churn":
+			duration, _ := time.ParseDuration(argument)
+			answer = strconv.Itoa(churn(duration))
 		case "publish":
 			answer = publish(argument)
 		case "quit":
