@@ -56,7 +56,7 @@ def print_agent_costs(folder: Path, pid: int, types: tuple[str, ...]) -> None:
 
 
 @contextlib.contextmanager
-def busy_prometheus(folder: Path, path: str) -> Iterator[tuple[int, Callable[[str], bytes]]]:
+def busy_prometheus(folder: Path, path: str) -> Iterator[tuple[int, Callable[[str], bytes], threading.Event]]:
     """It scrapes itself and answers eight clients. DEBUG has it turn on its mutex and block profiles."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         address = f"127.0.0.1:{probe.getsockname()[1]}"
@@ -78,8 +78,7 @@ def busy_prometheus(folder: Path, path: str) -> Iterator[tuple[int, Callable[[st
         wait_until(lambda: get("-/ready"), timeout=90)
         for _ in range(8):
             threading.Thread(target=query, daemon=True).start()
-        yield server.pid, get
-        stop.set()
+        yield server.pid, get, stop
 
 
 def by_leaf(profile: pprof.Profile) -> Counter:
@@ -90,11 +89,13 @@ def by_leaf(profile: pprof.Profile) -> Counter:
 
 
 def prometheus(folder: Path, path: str) -> None:
-    with busy_prometheus(folder, os.path.abspath(path)) as (pid, get):
+    with busy_prometheus(folder, os.path.abspath(path)) as (pid, get, stop_clients):
         print_agent_costs(folder, pid, TYPES)
         print(everprof("record", "--type", ",".join(TYPES), "-p", pid, "-d", "10s", cwd=folder).stderr)
+        stop_clients.set()
+        time.sleep(1)
         for name in "heap", "goroutine":
-            theirs = pprof.Profile(get(f"debug/pprof/{name}"))
+            theirs = pprof.Profile(get(f"debug/pprof/{name}?gc=1"))
             everprof("record", "--type", name, "-p", pid, "-d", "1ms", "-o", "now.pb.gz", cwd=folder)
             ours = pprof.read(folder / "now.pb.gz")
             common = (by_leaf(ours) & by_leaf(theirs)).total()

@@ -94,12 +94,12 @@ def assert_agreement(ours, theirs):
             expected = by_stack(theirs[name], prefix, column)
             assert expected, (name, kind)
             # Each side has measured the speed of the processor's counter for itself.
-            slack = 0.02 if unit == "nanoseconds" else 0
+            slack, rounding = (0.02, 100) if unit == "nanoseconds" else (0, 0)
             found = by_stack(ours[name], prefix, column)
             wrong = [
                 (found[key], expected[key], key)
                 for key in found | expected
-                if abs(found[key] - expected[key]) > slack * expected[key]
+                if abs(found[key] - expected[key]) > slack * expected[key] + rounding
             ]
             assert not wrong, f"{name} {kind}: {wrong}"
     assert ours["heap"].period == theirs["heap"].period

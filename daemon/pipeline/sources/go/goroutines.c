@@ -3,6 +3,7 @@
 #include "base/arith.h"
 #include "base/clock.h"
 #include "base/hash.h"
+#include "base/headroom.h"
 #include "pipeline/sources/go/label_set.h"
 
 enum {
@@ -220,7 +221,8 @@ static int copy_list(const struct go_program *program, uint64_t **ret, uint64_t 
 	if (r < 0 || before.count > GO_MAX_GOROUTINES)
 		return r ?: -EFAULT;
 
-	scoped(free) uint64_t *addresses = malloc((before.count + 1) * WORD);
+	size_t size = (before.count + 1) * WORD;
+	scoped(free) uint64_t *addresses = headroom_allows(size) ? malloc(size) : NULL;
 	if (!addresses)
 		return -ENOMEM;
 	r = process_memory_read(program->memory, before.address, addresses, before.count * WORD)

@@ -252,7 +252,7 @@ void go_target_end_interval(struct go_target *target, bool is_last)
 		if (target->states[type] && !(is_gone && is_agent(target)))
 			go_filing_add(&filing, target->states[type], go_profile_type(type),
 			              columns[type].states);
-		if (is_gone)
+		if (target->is_outside)
 			go_findings_free(take(target->states[type]));
 		if (has_started && !(is_gone && is_agent(target)))
 			go_notice_rate(target->comm, type, target->rate_states[type]);

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"runtime/pprof"
 	"strconv"
 	"strings"
@@ -65,6 +66,7 @@ func work() {
 	var lock sync.Mutex
 	var done sync.WaitGroup
 
+	debug.SetGCPercent(-1) // what is live then stays as the collection at the end has found it
 	workKeep()
 	workDiscard(2)
 	workDiscard(200)

@@ -7,16 +7,16 @@ import (
 	"runtime"
 )
 
-var kept [][]byte
+var kept [4][]byte
 
 func main() {
 	if len(os.Args) > 1 {
-		runtime.MemProfileRate = 512 * 1024
 		runtime.SetMutexProfileFraction(100)
 		runtime.SetBlockProfileRate(1_000_000)
+		runtime.MemProfileRate = 512 * 1024
 	}
-	for i := 0; i < 4; i++ {
-		kept = append(kept, make([]byte, 32<<20))
+	for i := range kept {
+		kept[i] = make([]byte, 32<<20)
 	}
 	os.Stdout.WriteString("ready\n")
 	os.Stdin.Read(make([]byte, 1))
