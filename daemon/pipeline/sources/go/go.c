@@ -29,7 +29,7 @@ struct go_profiles {
 	struct tick_mark start;
 	size_t jobs, go_count;
 	int64_t census_due_ns, census_allowed_ns, listen_due_ns;
-	bool is_counting, has_counted, is_finishing;
+	bool is_counting, is_finishing;
 
 	/* For the notice that there is no Go program. */
 	bool needs_no_notice;
@@ -116,7 +116,6 @@ static void take_census(struct go_profiles *go, struct census *census)
 		else
 			consider(go, process);
 	}
-	go->has_counted = true;
 	census->job.free(&census->job);
 }
 
@@ -203,6 +202,7 @@ static bool drop_if_not_go(void *value, void *go)
 	return drops;
 }
 
+/* Not before an interval has passed, as a script may be about to start one. */
 static void notice_if_none(struct go_profiles *go)
 {
 	bool is_all = scope_of(go)->kind == SCOPE_ALL;
@@ -235,8 +235,6 @@ static void work(struct type_source *source, int64_t now_ns)
 	map_remove_if(&go->targets, drop_if_not_go, go);
 	if (go->jobs || go->is_counting)
 		source->due_ns = min(source->due_ns, now_ns + WATCHDOG_NS);
-	if (scope_of(go)->kind == SCOPE_PIDS && go->has_counted)
-		notice_if_none(go);
 }
 
 static bool drop_if_done(void *value, void *go)
