@@ -108,6 +108,7 @@ class EverprofRecord(Profiler):
 class PerfFramePointers(Profiler):
     program = "perf"
     call_graph = "fp"
+    script_options = "--no-inline --no-demangle"
 
     def _record(self) -> tuple[object, ...]:
         options = "-F", self.setting.frequency_hz, "--call-graph", self.call_graph, "--no-buildid"
@@ -126,7 +127,7 @@ class PerfFramePointers(Profiler):
         if self.process:
             self.process.send_signal(signal.SIGINT)
             self.process.wait(PATIENCE_SECONDS)
-        script = "perf script --fields comm,ip,sym,dso --no-inline --no-demangle --max-stack 1000 >stacks"
+        script = f"perf script --fields comm,ip,sym,dso {self.script_options} --max-stack 1000 >stacks"
         command = self.setting.own.wrap("sh", "-c", f"exec {script} --input perf.data")
         run(*command, cwd=self.directory, timeout=PATIENCE_SECONDS)
 
@@ -136,6 +137,12 @@ class PerfFramePointers(Profiler):
 
 class PerfDwarf(PerfFramePointers):
     call_graph = "dwarf"
+
+
+class PerfDwarfInline(PerfDwarf):
+    """What `perf script` does unless it is told otherwise."""
+
+    script_options = "--inline"
 
 
 class Bpftrace(Profiler):
@@ -182,6 +189,6 @@ PERF = {"perf-fp": PerfFramePointers, "perf-dwarf": PerfDwarf}
 PROFILERS: dict[str, dict[str, type[Profiler]]] = {
     "always-on": {"none": Profiler, "everprof": EverprofAgent, **PERF, "bpftrace": Bpftrace},
     "guest": {"none": Profiler, "everprof": EverprofAgent, "otel": OpenTelemetry},
-    "on-demand": {"none": Profiler, "everprof": EverprofRecord, **PERF},
+    "on-demand": {"none": Profiler, "everprof": EverprofRecord, **PERF, "perf-inline": PerfDwarfInline},
     "start": {"everprof": EverprofRecord, "perf-dwarf": PerfDwarf},
 }

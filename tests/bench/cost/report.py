@@ -172,6 +172,8 @@ class Report:
             ("CPU of record", "on-demand", "perf-dwarf", "cpu_seconds", 0.2),
             ("Peak memory of record", "on-demand", "perf-dwarf", "peak_bytes", 0.5),
             ("Peak RSS of record", "on-demand", "perf-dwarf", "peak_resident_bytes", 0.5),
+            ("CPU of record", "on-demand", "perf-inline", "cpu_seconds", 0.2),
+            ("Peak memory of record", "on-demand", "perf-inline", "peak_bytes", 0.5),
         ):
             ours, theirs = (self.medians(part, self.workloads(part), who, name) for who in ("everprof", peer))
             if both := ours.keys() & theirs:

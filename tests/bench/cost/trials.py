@@ -82,15 +82,16 @@ def always_on(kind: type[Profiler], work: RunningLoad, plan: Plan) -> Figures:
         directory, own = cleanup.enter_context(scratch()), cleanup.enter_context(meter.cgroup())
         cost = cleanup.enter_context(meter.Meter(own, poll_seconds=0.2 if plan.whole_machine else 0.02))
         profiler = kind(Setting(directory, own, None if plan.whole_machine else work.group, ALWAYS_ON_HZ))
+        sampled = meter.Cgroup(work.group.path.parent, None) if plan.whole_machine else work.group
         with work.group.frozen() if plan.whole_machine else contextlib.nullcontext():
             profiler.start(cleanup)  # In the guest this can take a minute of its only CPU.
-        work_cpu_at_start = work.group.cpu_seconds()
+        work_cpu_at_start = sampled.cpu_seconds()
         time.sleep(plan.warm_up_seconds if kind.is_agent else LEAD_IN_SECONDS)
 
         log, written_before = Log(work.load, work.directory), profiler.written_bytes()
-        work_cpu_before, since, before = work.group.cpu_seconds(), time.time(), cost.read()
+        work_cpu_before, since, before = sampled.cpu_seconds(), time.time(), cost.read()
         time.sleep(plan.seconds)
-        after, until, work_cpu_after = cost.read(), time.time(), work.group.cpu_seconds()
+        after, until, work_cpu_after = cost.read(), time.time(), sampled.cpu_seconds()
         written_after, window = profiler.written_bytes(), after - before
 
         cleanup.enter_context(work.group.frozen())
