@@ -157,7 +157,7 @@ int go_counters_read(struct go_counters *counters, struct go_program *program, d
 {
 	struct go_bucket_list *list = &counters->list;
 	struct pass pass = { counters, program, findings, tick_ns };
-	uint64_t variable = rate_variable(&program->variables, list->kind), rate;
+	uint64_t variable = rate_variable(&program->variables, list->kind), rate = 0;
 
 	if (!variable) {
 		findings->rate_state = GO_RATE_NOT_FOUND;

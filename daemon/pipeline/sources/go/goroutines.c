@@ -215,7 +215,7 @@ struct slice {
 static int copy_list(const struct go_program *program, uint64_t **ret, uint64_t *ret_count)
 {
 	uint64_t variable = program->bias + program->variables.goroutines;
-	struct slice before, after;
+	struct slice before, after = { 0 };
 
 	int r = process_memory_read(program->memory, variable, &before, sizeof(before));
 	if (r < 0 || before.count > GO_MAX_GOROUTINES)
