@@ -340,7 +340,6 @@ static int finish(struct session *session, struct error *err)
 	pipeline_counts(session->pipeline, &counts);
 	pipeline_free(take(session->pipeline));
 	sample_counts_describe(&counts, &account);
-	log_debug("the sampler spent %.1f ms in BPF", (double)counts.kernel_ns / MILLISECOND_NS);
 
 	if (session->options.types & PROFILE_CALLS)
 		recording_note(session->recording, PROFILE_CALLS, &session->probed.notes);
