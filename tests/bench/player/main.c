@@ -185,7 +185,7 @@ static void print_row(const char *name, const struct player *player, const struc
 static int play(const struct tape *tape, const char *name, struct load load, struct error *err)
 {
 	struct player player = { tape, load, (load.processes + tape->processes - 1) / tape->processes };
-	struct pipeline *pipeline;
+	struct pipeline *pipeline = NULL;
 	struct sample_counts counts;
 	pthread_t writer;
 	int r = start_pipeline(&load, &pipeline, err);
