@@ -69,8 +69,9 @@ static void print_row(const char *name, uint64_t least_bytes, uint64_t most_byte
 		return;
 
 	uint32_t median_ns = times.items[times.count / 2], high_ns = times.items[times.count * 99 / 100];
-	printf("%-14s %8zu %9.1f %10.1f %8.1f %8.1f\n", name, times.count, total_bytes / KIB / (double)times.count,
-	       median_ns / 1e3, total_ns / 1e3 / (double)times.count, high_ns / 1e3);
+	printf("%-14s %8zu %9.1f %10.1f %8.1f %8.1f\n", name, times.count,
+	       total_bytes / KIB / (double)times.count, median_ns / 1e3, total_ns / 1e3 / (double)times.count,
+	       high_ns / 1e3);
 }
 
 static void print_table(void)
