@@ -17,7 +17,7 @@
 #heap_sample: 64KiB
 
 # Its probes pause in a process that calls its allocator more often than this in a second; 0 for never.
-#heap_budget: 20000
+#heap_budget: 10000
 
 # The functions that the type `calls` counts, as shell patterns. Each call costs its process a few microseconds.
 #probe: []

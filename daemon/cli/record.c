@@ -21,7 +21,7 @@ enum {
 	DEFAULT_HZ = 997,
 	DEFAULT_HZ_FOR_ALL = 97,
 	SUMMARY_ROWS = 10,
-	HEAP_CALL_NS = 1000, /* as tests/bench/heap.py measures it */
+	HEAP_CALL_NS = 3000, /* as tests/bench/heap.py measures it */
 };
 #define CHECKPOINT_NS (10 * SECOND_NS)
 

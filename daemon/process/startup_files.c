@@ -10,7 +10,9 @@
 #include "object/segments.h"
 
 #define DEFAULT_PATH "/bin:/usr/bin"
-#define DEFAULT_LIBRARY_PATH "/lib64:/usr/lib64:/lib:/usr/lib:/usr/local/lib:/lib/x86_64-linux-musl"
+#define DEFAULT_LIBRARY_PATH                                                                                 \
+	"/lib/x86_64-linux-gnu:/usr/lib/x86_64-linux-gnu:/lib64:/usr/lib64:/lib:/usr/lib:/usr/local/lib:/"   \
+	"lib/x86_64-linux-musl"
 #define LIBRARY_CACHE "/etc/ld.so.cache"
 #define MAX_CACHE_BYTES (16 * MIB)
 #define MAX_IMPORT_BYTES MIB

@@ -2,17 +2,16 @@
 
 PYTHONPATH=tests python3 -m bench.heap cost       # a malloc and a free, in each allocator
 PYTHONPATH=tests python3 -m bench.heap accuracy   # the worst error of a call site, at the default sampling
-PYTHONPATH=tests python3 -m bench.heap programs   # the CPU time of real programs
+PYTHONPATH=tests python3 -m bench.heap redis      # its CPU time for a SET
 """
 
 import json
-import statistics
 import sys
 import tempfile
 from pathlib import Path
 
 from support import pprof
-from support.everprof import EVERPROF, PROGRAMS, run
+from support.everprof import EVERPROF, PROGRAMS, run, running, wait_until
 from support.heap import ALLOC_SPACE, INUSE_SPACE, amounts
 
 RECORD = EVERPROF, "record", "--type", "heap", "--"
@@ -29,11 +28,7 @@ int main() {
     for (int i = 0; i < 200000; i++) { char *volatile bytes = new char[64]; delete[] bytes; }
     printf("%f", clock() * 1e9 / CLOCKS_PER_SEC / 200000);
 }"""
-REAL_PROGRAMS = {
-    "python3 -m compileall": "cp -r /usr/lib/python3.11/asyncio . && python3 -m compileall -fq asyncio",
-    "gcc -O2": f"gcc -O2 -D_GNU_SOURCE -c {PROGRAMS}/heap/sites.c",
-    "zstd -9": "zstd -9 -qf /usr/bin/python3.11 -o packed",
-}
+SETS = 20_000
 
 
 def built(folder: Path, allocator: str) -> Path:
@@ -80,20 +75,27 @@ def accuracy(folder: Path) -> None:
         )
 
 
-def cpu_seconds(folder: Path, prefix: tuple[object, ...], script: str) -> float:
-    run(*prefix, "bash", "-c", f"TIMEFORMAT='%U %S'; {{ time ({script}); }} 2>times", cwd=folder)
-    return sum(map(float, (folder / "times").read_text().split()))
+def redis(folder: Path) -> None:
+    socket = folder / "redis.sock"
+    load = "redis-benchmark", "-s", socket, "-t", "set", "-n", SETS, "-r", 10**8, "-d", 200, "-P", 16
 
+    def microseconds_a_set() -> float:
+        run("redis-cli", "-s", socket, "flushall")
+        clock = Path(f"/proc/{server.pid}/schedstat")
+        before = int(clock.read_text().split()[0])
+        run(*load)
+        return (int(clock.read_text().split()[0]) - before) / SETS / 1000
 
-def programs(folder: Path) -> None:
-    for title, script in REAL_PROGRAMS.items():
-        plain, probed = (
-            statistics.median(cpu_seconds(folder, prefix, script) for _ in range(5))
-            for prefix in ((), RECORD)
-        )
-        print(f"{title:22} {plain:.2f} s, and with heap {probed:.2f} s ({probed / plain - 1:+.0%})")
+    with running(
+        "redis-server", "--port", 0, "--unixsocket", socket, "--save", "", "--logfile", "log", cwd=folder
+    ) as server:
+        wait_until(socket.exists)
+        plain = microseconds_a_set()
+        with running(*RECORD[:-1], "-p", server.pid, cwd=folder):
+            wait_until(lambda: "[uprobes]" in Path(f"/proc/{server.pid}/maps").read_text())
+            print(f"a SET takes {plain:.1f} µs, and with heap {microseconds_a_set():.1f} µs")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as directory:
-        {"cost": cost, "accuracy": accuracy, "programs": programs}[sys.argv[1]](Path(directory))
+        {"cost": cost, "accuracy": accuracy, "redis": redis}[sys.argv[1]](Path(directory))

@@ -91,8 +91,10 @@ static void on_event(struct type_source *source, const struct process_event *eve
 /* A shell's probes are in a Go program for the moment that it takes to find out what that is. */
 static bool is_of_go(const struct heap *heap, struct process *process, struct interval *interval)
 {
-	const struct member *member = interval_member(interval, process);
+	struct member *member = interval_member(interval, process);
 
+	if (member)
+		collector_describe(heap->source.collector, member);
 	return member && member->executable
 	               ? object_go_table(member->executable->object) != NULL
 	               : !process->superseded && heap_targets_is_go(&heap->targets, process->pid);
