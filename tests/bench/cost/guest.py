@@ -5,6 +5,7 @@ or on what is slow to emulate, and they know nothing of cache misses: only their
 """
 
 import contextlib
+import re
 import shlex
 import shutil
 import socket
@@ -15,7 +16,7 @@ from bench.cost.profilers import OTEL_PROFILER
 from bench.cost.trials import scratch
 
 from support import debian_guest
-from support.everprof import EVERPROF, TESTS
+from support.everprof import EVERPROF, TESTS, run
 
 EVERPROF_LIBRARIES = (
     *(
@@ -53,9 +54,15 @@ def boot() -> Iterator[debian_guest.Guest]:
             shutil.copytree(TESTS / folder, files / "tests" / folder)
         (files / "build").mkdir()
         shutil.copy(EVERPROF, files / "build")
+        for library in re.findall(r"=> (/\S+)", run("ldd", EVERPROF).stdout):
+            shutil.copy(library, files / "build")
         if OTEL_PROFILER:
             shutil.copy(OTEL_PROFILER, files / "otel")
         with debian_guest.boot(PACKAGES, files, work, **MACHINE) as guest:
+            # This build may need a library that the packages lack.
+            guest.run(
+                "cp --no-clobber /mnt/build/*.so* /usr/lib/x86_64-linux-gnu; /mnt/build/everprof --version"
+            )
             yield guest
 
 
