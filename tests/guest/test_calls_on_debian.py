@@ -19,7 +19,7 @@ def test_exact_counts_and_the_limit(tmp_path, build):
         ("parse_number", "read_header"): 1000,
         ("parse_number", "read_body"): 3000,
     }
-    assert any(sample.whole for sample in threads.samples)
+    assert any(not sample.truncated and "read_all" in sample.names for sample in threads.samples)
     assert counts(pprof.read(tmp_path / "children.pb.gz")) == {"parse_digit": 1000, "parse_number": 1000}
 
     if "lacks the uprobe_multi" in (many := (tmp_path / "many.log").read_text()):
