@@ -242,7 +242,8 @@ def test_what_cannot_be_probed_is_explained(build, sites, tmp_path):
 
 def test_the_agent_probes_by_rule_and_pauses_over_its_budget(sites, tmp_path):
     config, usual = tmp_path / "c.yaml", "interval: 200ms\nfrequency: 499\n"
-    rule = "relabel_configs: [{source_labels: [service_name], regex: %s, target_label: __types__, replacement: heap}]\n"
+    rule = """relabel_configs:
+      - {source_labels: [service_name], regex: %s, target_label: __types__, replacement: heap}\n"""
 
     def reload(text):
         with agent.reloading():
