@@ -14,10 +14,6 @@
 
 #define RECORDING_EVENT_RING_BYTES MIB
 #define CONTINUOUS_EVENT_RING_BYTES (256 * KIB)
-/* Few machines start processes on all of their CPUs as fast as one CPU can. */
-#define RECORDING_EVENT_RINGS_BYTES (64 * MIB)
-#define CONTINUOUS_EVENT_RINGS_BYTES (16 * MIB)
-#define LEAST_SHARED_EVENT_RING_BYTES (128 * KIB)
 #define LEAST_EVENT_RING_BYTES (32 * KIB)
 #define LEAST_SAMPLE_RING_BYTES (64 * KIB)
 #define MOST_SAMPLE_RING_BYTES (16 * MIB)
@@ -57,19 +53,6 @@ static unsigned allowed_frequency(unsigned wanted_hz)
 	return most_hz;
 }
 
-static size_t event_ring_bytes(const struct capture_options *options)
-{
-	uint64_t bytes = options->continuous ? CONTINUOUS_EVENT_RING_BYTES : RECORDING_EVENT_RING_BYTES;
-	uint64_t all_bytes = options->continuous ? CONTINUOUS_EVENT_RINGS_BYTES : RECORDING_EVENT_RINGS_BYTES;
-	struct cpu_set online;
-
-	if (host_cpus("online", &online, NULL) < 0)
-		return bytes;
-	while (bytes > LEAST_SHARED_EVENT_RING_BYTES && bytes * online.count > all_bytes)
-		bytes /= 2;
-	return bytes;
-}
-
 static struct perf_plan basic_plan(const struct capture_options *options, const struct event_type *event)
 {
 	struct perf_plan plan = {
@@ -77,7 +60,8 @@ static struct perf_plan basic_plan(const struct capture_options *options, const 
 		.sampling = event_type_attributes(event, allowed_frequency(options->frequency_hz)),
 		.program_fd = -1,
 		.starts_paused = options->starts_paused,
-		.event_ring_bytes = event_ring_bytes(options),
+		.event_ring_bytes =
+			options->continuous ? CONTINUOUS_EVENT_RING_BYTES : RECORDING_EVENT_RING_BYTES,
 	};
 
 	/* Only BPF can tell interrupt work from true idleness. Not every hardware counter has this filter. */
