@@ -70,10 +70,13 @@ def recording(folder, *scope):
 
 
 def test_a_million_calls_from_four_threads(program, tmp_path):
-    profile, _ = record(tmp_path, "--probe", "parse_d*git", "--", program, "threads", 1_000_000, timeout=600)
+    profile, _ = record(tmp_path, "--probe", "parse_n*", "--", program, "threads", 1_000_000, timeout=600)
 
     assert profile.types == [("calls", "count")]
-    assert counts(profile, 2) == {("parse_digit", "parse_number"): 1_000_000}
+    assert counts(profile, 2) == {
+        ("parse_number", "read_header"): 250_000,
+        ("parse_number", "read_body"): 750_000,
+    }
     assert len({sample.labels["tid"] for sample in profile.samples}) == 4
 
 
