@@ -239,6 +239,20 @@ static const struct member *busiest_executable(const struct sealer *sealer, size
 	return busiest;
 }
 
+/* The longest among the Go programs that have these samples, or 0. */
+static int64_t go_heap_period(const struct sealer *sealer, size_t first, size_t past)
+{
+	int64_t period = 0;
+
+	for (size_t i = first; i < past; i++) {
+		const struct sample_key *key =
+			interval_key(sealer->interval, sealer->assignments.items[i].sample);
+
+		period = max(period, sealer->interval->members.items[key->member]->go_heap_period);
+	}
+	return period;
+}
+
 static int build_profile(const struct sealer *sealer, struct draft *draft, size_t first, size_t past)
 {
 	const struct pipeline_options *options = sealer->context->options;
@@ -249,7 +263,8 @@ static int build_profile(const struct sealer *sealer, struct draft *draft, size_
 	const struct member *busiest = busiest_executable(sealer, first, past);
 	struct builder builder;
 	struct type_description type = describe(sealer, draft->held.type);
-	builder_init(&builder, profile, sealer->interval, &type, period_of(sealer, draft));
+	int64_t own_period = draft->held.type == PROFILE_HEAP ? go_heap_period(sealer, first, past) : 0;
+	builder_init(&builder, profile, sealer->interval, &type, own_period ?: period_of(sealer, draft));
 	if (options->grouping != GROUP_BY_LABELS)
 		builder.sample_labels = options->labels;
 	if (busiest)

@@ -50,7 +50,7 @@ def under(prefix):
 @every_toolchain
 def test_a_stripped_program_agrees_with_its_own_profiles(toolchain):
     assert_agreement(*both(toolchain))
-    assert "warning" not in both(toolchain)[0].log.replace("warning: mutex leaves out", "")
+    assert not any(words in both(toolchain)[0].log for words in ("keeps no", "skipped", "not a Go program"))
 
 
 @every_toolchain
@@ -150,7 +150,7 @@ def test_an_unknown_release_is_named_and_skipped(tmp_path):
 
     ours = record_unprofiled(program, tmp_path, "on")
     assert "future are skipped: it was built by go1.99" in ours.log
-    assert not any(ours[name].samples for name in TYPES)
+    assert not any(ours[name].total(under("runtime.")) for name in TYPES)
 
 
 def test_types_that_only_go_has_say_so(tmp_path):

@@ -89,9 +89,11 @@ void go_filing_add(const struct go_filing *filing, const struct go_findings *fin
 	scoped_value(process_view_done) struct process_view view = process_view_now(filing->process);
 	struct code_finder finder = finder_of(filing, &view);
 	struct reading reading = { type, .time_ns = monotonic_ns() };
+	struct member *member =
+		findings->period ? interval_member(filing->collector->open, filing->process) : NULL;
 
-	if (findings->period)
-		filing->collector->open->periods[type_index(type)] = findings->period;
+	if (member)
+		member->go_heap_period = findings->period;
 	for (uint32_t i = 0; i < findings->tallies.count; i++) {
 		reading.tally = findings->tallies.items[i];
 		if (keep_columns(&reading.tally, columns))
