@@ -447,7 +447,7 @@ static int wait_and_step(struct pipeline *pipeline, const int *fds, size_t fd_co
 		                                                : -1,
 		                    POLLIN },
 	};
-	int64_t timer_ns = pipeline_next_turn_ns(pipeline);
+	int64_t timer_ns = min(pipeline->next_read_ns, pipeline->next_close_ns);
 	int64_t work_ns = min(pipeline->retry_due_ns, type_sources_due_ns(&pipeline->sources));
 	int64_t due_ns = min(timer_ns, work_ns);
 	unsigned ready_sources = 0;
@@ -484,9 +484,15 @@ int pipeline_run(struct pipeline *pipeline, const int *fds, size_t fd_count, int
 	}
 }
 
-int64_t pipeline_next_turn_ns(const struct pipeline *pipeline)
+int pipeline_take_turn(struct pipeline *pipeline, const int *fds, size_t fd_count, int64_t deadline_ns)
 {
-	return min(pipeline->next_read_ns, pipeline->next_close_ns);
+	int64_t read_ns = pipeline->next_read_ns;
+	int ready;
+
+	do
+		ready = wait_and_step(pipeline, fds, fd_count, deadline_ns);
+	while (ready < 0 && pipeline->next_read_ns == read_ns && monotonic_ns() < deadline_ns);
+	return ready >= 0 ? ready : -ETIME;
 }
 
 void pipeline_reconfigure(struct pipeline *pipeline, const struct pipeline_options *options)

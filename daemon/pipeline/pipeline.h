@@ -102,8 +102,8 @@ enum {
  */
 int pipeline_run(struct pipeline *pipeline, const int *fds, size_t fd_count, int64_t deadline_ns);
 
-/* When it next wakes of its own accord, within a second. A deadline at that time costs no wake-up. */
-int64_t pipeline_next_turn_ns(const struct pipeline *pipeline);
+/* The same, but also -ETIME whenever it has read samples: within a second, and with no wake-up of its own. */
+int pipeline_take_turn(struct pipeline *pipeline, const int *fds, size_t fd_count, int64_t deadline_ns);
 
 /*
  * Takes the frequency, interval, labels, rules, types, CPU limit and `disabled` from the options, with no gap

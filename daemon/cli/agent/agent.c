@@ -305,8 +305,7 @@ static bool obey_signals(struct agent *agent)
 
 static int64_t turn_deadline_ns(const struct agent *agent)
 {
-	int64_t deadline_ns =
-		min(pipeline_next_turn_ns(agent->pipeline), monotonic_ns() + status_period_ns(agent));
+	int64_t deadline_ns = monotonic_ns() + status_period_ns(agent);
 
 	return agent->watch ? min(deadline_ns, config_watch_deadline_ns(agent->watch)) : deadline_ns;
 }
@@ -320,7 +319,7 @@ static void run(struct agent *agent)
 	log_sampling(agent);
 	notify_with_status(agent, service_manager_ready);
 	while (!targets_have_ended(&agent->targets)) {
-		if (pipeline_run(agent->pipeline, fds, COUNT_OF(fds), turn_deadline_ns(agent)) == 0 &&
+		if (pipeline_take_turn(agent->pipeline, fds, COUNT_OF(fds), turn_deadline_ns(agent)) == 0 &&
 		    !obey_signals(agent))
 			return;
 		if (agent->watch)
