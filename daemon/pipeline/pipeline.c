@@ -120,6 +120,7 @@ static int share_out_memory(struct pipeline *pipeline, struct error *err)
 	}
 	options->capture.ring_budget_bytes = options->memory.ring_bytes;
 	options->symbols.memory_budget_bytes = options->memory.symbol_bytes;
+	options->symbols.is_thrifty = options->capture.continuous;
 	pipeline->held.most_bytes = options->memory.held_bytes;
 	governor_init(&pipeline->governor, &options->memory);
 	return 0;

@@ -142,7 +142,8 @@ static int spawn(struct child_link *link, int child_socket_fd)
 
 	int r = posix_spawn_file_actions_adddup2(&actions, child_socket_fd, STDIN_FILENO)
 	                ?: posix_spawn(&link->pid, "/proc/self/exe", &actions, &attributes,
-	                               (char *[]){ "everprof", SYMBOL_CHILD_COMMAND, budget, NULL },
+	                               (char *[]){ "everprof", SYMBOL_CHILD_COMMAND, budget,
+	                                           link->is_thrifty ? SYMBOL_CHILD_THRIFTY : NULL, NULL },
 	                               (char *[]){ NULL });
 	posix_spawn_file_actions_destroy(&actions);
 	posix_spawnattr_destroy(&attributes);

@@ -11,8 +11,9 @@ struct child_link {
 	uint64_t memory_budget_bytes;
 	int stop_fd; /* borrowed; when it is readable, every wait ends with -ECANCELED */
 	int socket_fd, pid_fd;
-	pid_t pid;             /* 0 while there is no child */
-	uint64_t reply_count;  /* of this child */
+	pid_t pid;            /* 0 while there is no child */
+	uint64_t reply_count; /* of this child */
+	bool is_thrifty;
 	ARRAY(pid_t) unreaped; /* killed, but perhaps still stuck in a read */
 };
 

@@ -58,6 +58,7 @@ int file_service_new(const struct symbolizer_options *options, int stop_fd, stru
 	if (!service)
 		return error_no_memory(err);
 	service->child = child_link_of(options->memory_budget_bytes ?: DEFAULT_MEMORY_BUDGET, stop_fd);
+	service->child.is_thrifty = options->is_thrifty;
 	service->workers = workers_new("everprof-debug", SEARCH_THREADS, SEARCH_DEADLINE_NS);
 	for (size_t i = 0; i < options->debug_dir_count; i++)
 		if (options->debug_dirs[i][0])

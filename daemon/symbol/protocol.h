@@ -20,6 +20,7 @@
 #include "base/file.h"
 
 #define SYMBOL_CHILD_COMMAND "symbol-child"
+#define SYMBOL_CHILD_THRIFTY "thrifty" /* may follow its first argument, which is its budget in bytes */
 
 enum {
 	QUESTION_MAX_ADDRESSES = 1024,

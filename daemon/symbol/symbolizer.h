@@ -20,6 +20,7 @@ struct symbolizer_options {
 	const char *debuginfod_cache_dir; /* NULL for the default, as is 0 for the sizes */
 	uint64_t debuginfod_quota_bytes;
 	uint64_t memory_budget_bytes; /* of the child */
+	bool is_thrifty;              /* it runs for long, so it spends CPU time once to hold less memory */
 	bool may_use_bpf;             /* to look up kernel addresses */
 };
 

@@ -1,6 +1,7 @@
 """Lines and inlined calls, wherever the debug data is, and whatever state it is in."""
 
 import random
+import re
 import shutil
 import struct
 
@@ -275,3 +276,35 @@ def test_a_small_file_gets_lines_however_many_came_before(program, tmp_path):
     copies = [shutil.copy(tmp_path / "packed", tmp_path / f"copy{number}") for number in range(8)]
     with symbolizer("--symbol-memory=64M") as session:
         assert [session.ask(file, [])["detail"] for file in copies] == ["lines"] * len(copies)
+
+
+UNIT = """
+#include <stdlib.h>
+static volatile long sink;
+static inline __attribute__((always_inline)) void inner(long n) { sink += n * 3; }
+static __attribute__((used)) void work(long n) { inner(n); }
+"""
+
+
+@pytest.mark.parametrize(
+    "flags", [("-gdwarf-4",), ("-gdwarf-5", "-gdwarf64"), ("-gdwarf-5", "-flto")], ids=" ".join
+)
+def test_many_compressed_units_read_as_plain_ones_do(tmp_path, flags):
+    """Such units are read one by one, unless some refer to others, as those of link-time optimisation do."""
+    (tmp_path / "unit.c").write_text(UNIT)
+    bulky = "-O2", "-fno-eliminate-unused-debug-types"
+    run("gcc", *bulky, *(flag for flag in flags if flag != "-flto"), "-c", "unit.c", cwd=tmp_path)
+    run("gcc", "-O2", *flags, "-o", "plain", *["unit.o"] * 400, SOURCE, cwd=tmp_path)
+    plain, packed = tmp_path / "plain", tmp_path / "packed"
+    run("objcopy", "--compress-debug-sections=zlib", plain, packed)
+    assert len(sections(plain)[".debug_info"]) > 512 << 10
+
+    starts = re.findall(r"^(\w+) [tT] (?:work|outer)", run("nm", plain).stdout, re.MULTILINE)
+    addresses = [int(start, 16) + offset for start in starts for offset in range(0, 24, 4)]
+    random.Random(1).shuffle(addresses)
+    for options in (), ("--thrifty",):
+        with symbolizer(*options) as session:
+            expected = session.ask(plain, addresses)
+            assert sum(lines[0]["name"] == "inner" for lines in expected["answers"] if lines) >= 400
+            assert session.ask(packed, addresses) == expected
+            assert session.warnings() == []

@@ -20,6 +20,7 @@
 struct settings {
 	const char *root;
 	uint64_t base;
+	bool is_thrifty;
 };
 
 static const struct option options[] = {
@@ -27,6 +28,8 @@ static const struct option options[] = {
 	  offsetof(struct settings, root) },
 	{ "base", 0, "N", "Where in each file the ELF image begins", option_number,
 	  offsetof(struct settings, base) },
+	{ "thrifty", 0, NULL, "Save memory as the agent does", option_flag,
+	  offsetof(struct settings, is_thrifty) },
 	{ 0 },
 };
 
@@ -98,6 +101,9 @@ static int serve(const struct settings *settings, struct symbolizer_options symb
 	scoped_value(intern_done) struct intern paths = { 0 };
 	scoped(free) char *line = NULL;
 	size_t capacity = 0;
+
+	symbolizer_options.is_thrifty = settings->is_thrifty;
+
 	int r = symbolizer_new(&symbolizer_options, &symbolizer, err);
 
 	while (r == 0 && getline(&line, &capacity, stdin) > 0) {

@@ -184,10 +184,11 @@ int symbol_child_main(int argc, char **argv)
 {
 	struct file_cache cache = { .budget = { .make_room = file_cache_make_room, .context = &cache } };
 
-	if (argc != 2 || parse_number(argv[1], 1, UINT64_MAX, &cache.budget.limit_bytes, NULL) < 0) {
+	if (argc < 2 || parse_number(argv[1], 1, UINT64_MAX, &cache.budget.limit_bytes, NULL) < 0) {
 		log_error("'%s' is only for everprof itself to run", argv[0]);
 		return EXIT_FAILURE;
 	}
+	cache.budget.is_thrifty = argc > 2 && text_equal(argv[2], SYMBOL_CHILD_THRIFTY);
 	prctl(PR_SET_NAME, "everprof-symbol");
 	/* A fixed threshold, so that large blocks always go back to the kernel when they are freed. */
 	mallopt(M_MMAP_THRESHOLD, 128 * KIB);

@@ -121,6 +121,28 @@ static void write_head(struct dwarf_image *image, const struct elf_file *elf)
 		            image->sections[i].contents.size);
 }
 
+/* libelf reads the section's header now, and not again. */
+bool dwarf_view_init(struct dwarf_view *view, struct dwarf_image *image, uint64_t offset, uint64_t size)
+{
+	Elf64_Shdr *info = &((struct image_head *)image->bytes)->sections[FIRST_DWARF_SECTION + DWARF_INFO];
+
+	info->sh_offset = image->sections[DWARF_INFO].position + offset;
+	info->sh_size = size;
+	elf_version(EV_CURRENT);
+	view->elf = elf_memory((char *)image->bytes, image->size);
+	view->dwarf = view->elf ? dwarf_begin_elf(view->elf, DWARF_C_READ, NULL) : NULL;
+	if (view->dwarf)
+		dwarf_new_oom_handler(view->dwarf, exit_for_memory);
+	return view->dwarf;
+}
+
+void dwarf_view_done(struct dwarf_view *view)
+{
+	dwarf_end(view->dwarf);
+	elf_end(view->elf);
+	*view = (struct dwarf_view){ 0 };
+}
+
 int dwarf_image_load(struct dwarf_image *image, const struct elf_file *elf)
 {
 	void *reserved = mmap(NULL, image->size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -140,20 +162,15 @@ int dwarf_image_load(struct dwarf_image *image, const struct elf_file *elf)
 	}
 	if (!dwarf_image_attach(image, elf))
 		return -EIO;
-
-	elf_version(EV_CURRENT);
-	image->elf = elf_memory((char *)image->bytes, image->size);
-	image->dwarf = image->elf ? dwarf_begin_elf(image->elf, DWARF_C_READ, NULL) : NULL;
-	if (!image->dwarf)
-		return -EBADMSG;
-	dwarf_new_oom_handler(image->dwarf, exit_for_memory);
-	return 0;
+	return dwarf_view_init(&image->whole, image, 0, image->sections[DWARF_INFO].contents.size) ? 0
+	                                                                                           : -EBADMSG;
 }
 
 void dwarf_image_done(struct dwarf_image *image)
 {
-	dwarf_end(image->dwarf);
-	elf_end(image->elf);
+	dwarf_view_done(&image->whole);
+	for (int i = 0; i < DWARF_SECTION_COUNT; i++)
+		page_shelf_done(&image->sections[i].shelf);
 	if (image->bytes)
 		munmap(image->bytes, image->size);
 	*image = (struct dwarf_image){ 0 };
@@ -191,6 +208,24 @@ void dwarf_image_release_pages(const struct dwarf_image *image)
 		if (image->sections[i].is_mapped)
 			madvise(pages.start, pages.size, MADV_DONTNEED);
 	}
+}
+
+void dwarf_image_shelve(struct dwarf_image *image)
+{
+	static const enum dwarf_section by_unit[] = { DWARF_INFO, DWARF_ABBREV, DWARF_LINE };
+
+	for (size_t i = 0; i < COUNT_OF(by_unit); i++) {
+		struct dwarf_image_section *section = &image->sections[by_unit[i]];
+		struct pages pages = pages_of(image, section);
+
+		if (!section->is_mapped)
+			page_shelf_init(&section->shelf, pages.start, pages.size);
+	}
+}
+
+void dwarf_image_fetch(struct dwarf_image *image, enum dwarf_section section, uint64_t offset, uint64_t size)
+{
+	page_shelf_fetch(&image->sections[section].shelf, offset, size);
 }
 
 struct cursor dwarf_image_section(const struct dwarf_image *image, enum dwarf_section section)

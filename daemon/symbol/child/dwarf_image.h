@@ -9,6 +9,7 @@
 #include <elfutils/libdw.h>
 
 #include "base/cursor.h"
+#include "symbol/child/page_shelf.h"
 #include "symbol/child/sections.h"
 
 /* So little is copied even if it could be mapped, and then still serves when the file is gone. */
@@ -31,6 +32,13 @@ struct dwarf_image_section {
 	struct section_contents contents;
 	uint64_t position; /* in the image */
 	bool is_mapped;
+	struct page_shelf shelf;
+};
+
+/* libdw's handle on some of the units, whose offsets count from the first of them. */
+struct dwarf_view {
+	Elf *elf;
+	Dwarf *dwarf;
 };
 
 /* All zeros is an image that was never made. */
@@ -41,8 +49,7 @@ struct dwarf_image {
 	uint8_t *bytes;
 	uint64_t size;
 	bool is_attached;
-	Elf *elf;
-	Dwarf *dwarf;
+	struct dwarf_view whole;
 };
 
 /* Decides on the layout, and so on `copied_bytes`, without reading the sections. */
@@ -58,5 +65,13 @@ void dwarf_image_detach(struct dwarf_image *image);
 
 /* Gives back the file's pages that reading has brought in. The image stays attached. */
 void dwarf_image_release_pages(const struct dwarf_image *image);
+
+/* Over a range of .debug_info. Needs dwarf_view_done() even after a failure, and before the image is done. */
+bool dwarf_view_init(struct dwarf_view *view, struct dwarf_image *image, uint64_t offset, uint64_t size);
+void dwarf_view_done(struct dwarf_view *view);
+
+/* Compresses the copies of .debug_info, .debug_abbrev and .debug_line. Fetch each part before reading it. */
+void dwarf_image_shelve(struct dwarf_image *image);
+void dwarf_image_fetch(struct dwarf_image *image, enum dwarf_section section, uint64_t offset, uint64_t size);
 
 struct cursor dwarf_image_section(const struct dwarf_image *image, enum dwarf_section section);

@@ -58,33 +58,27 @@ static void add_functions(struct dwarf_unit *unit, Dwarf_Die *parent, uint64_t c
 		if (tag == DW_TAG_subprogram &&
 		    (dwarf_hasattr(&die, DW_AT_low_pc) || dwarf_hasattr(&die, DW_AT_ranges)))
 			unit->is_damaged |=
-				!dwarf_add_ranges(&unit->functions, &die, code_start,
-			                          dwarf_dieoffset(&die) - dwarf_dieoffset(&unit->die));
+				!dwarf_add_ranges(&unit->functions, &die, code_start, dwarf_cuoffset(&die));
 		if (may_hold_functions(tag) && depth < MAX_NESTING)
 			add_functions(unit, &die, code_start, depth + 1);
 	}
 	unit->is_damaged |= r < 0;
 }
 
-struct dwarf_unit *dwarf_unit_new(const struct dwarf_image *image, Dwarf_Off offset, uint64_t code_start)
+struct dwarf_unit *dwarf_unit_new(struct dwarf_image *image, Dwarf_Die *root, uint64_t code_start)
 {
 	struct dwarf_unit *unit = must_allocate(calloc(1, sizeof(*unit)));
 	Dwarf_Attribute attribute;
 	Dwarf_Word lines_offset;
 
-	if (!dwarf_offdie(image->dwarf, offset, &unit->die)) {
-		unit->is_damaged = true;
-		return unit;
-	}
-	unit->is_skeleton =
-		dwarf_hasattr(&unit->die, DW_AT_dwo_name) || dwarf_hasattr(&unit->die, DW_AT_GNU_dwo_name);
-	add_functions(unit, &unit->die, code_start, 0);
+	unit->is_skeleton = dwarf_hasattr(root, DW_AT_dwo_name) || dwarf_hasattr(root, DW_AT_GNU_dwo_name);
+	add_functions(unit, root, code_start, 0);
 	range_index_seal(&unit->functions);
-	if (dwarf_attr(&unit->die, DW_AT_stmt_list, &attribute))
+	if (dwarf_attr(root, DW_AT_stmt_list, &attribute))
 		unit->is_damaged |=
 			dwarf_formudata(&attribute, &lines_offset) != 0 ||
 			line_table_load(&unit->lines, image, lines_offset,
-		                        dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &attribute)),
+		                        dwarf_formstring(dwarf_attr(root, DW_AT_comp_dir, &attribute)),
 		                        code_start) < 0;
 	return unit;
 }
@@ -188,7 +182,7 @@ static void add_line(const struct dwarf_unit *unit, Dwarf_Die *function, const c
 	};
 }
 
-void dwarf_unit_find(struct dwarf_unit *unit, uint64_t address, struct found_lines *found)
+void dwarf_unit_find(struct dwarf_unit *unit, Dwarf_Die *root, uint64_t address, struct found_lines *found)
 {
 	const struct range *function = range_index_find(&unit->functions, address);
 	struct line_row at = { .file = UINT32_MAX };
@@ -204,8 +198,8 @@ void dwarf_unit_find(struct dwarf_unit *unit, uint64_t address, struct found_lin
 			add_line(unit, NULL, NULL, at, found);
 		return;
 	}
-	if (!dwarf_offdie(dwarf_cu_getdwarf(unit->die.cu), dwarf_dieoffset(&unit->die) + function->value,
-	                  chain.calls))
+	if (!dwarf_offdie(dwarf_cu_getdwarf(root->cu),
+	                  dwarf_dieoffset(root) - dwarf_cuoffset(root) + function->value, chain.calls))
 		return;
 	add_inlined_calls(&chain, chain.calls, address, 0);
 	if (chain.is_cut)

@@ -104,13 +104,14 @@ static void read_table(struct header_reader *reader, struct line_files *files)
 	}
 }
 
-int line_header_read(struct line_header *header, const struct dwarf_image *image, uint64_t offset,
+int line_header_read(struct line_header *header, struct dwarf_image *image, uint64_t offset,
                      const char *unit_directory)
 {
 	struct cursor section = dwarf_image_section(image, DWARF_LINE);
 	struct header_reader reader = { image, .offset_size = 4 };
 
 	cursor_bytes(&section, offset);
+	dwarf_image_fetch(image, DWARF_LINE, offset, sizeof(uint32_t) + sizeof(uint64_t));
 
 	uint64_t length = cursor_u32(&section);
 	if (length == UINT32_MAX) {
@@ -118,6 +119,8 @@ int line_header_read(struct line_header *header, const struct dwarf_image *image
 		reader.offset_size = 8;
 	}
 	*header = (struct line_header){ .program = cursor_split(&section, length) };
+	dwarf_image_fetch(image, DWARF_LINE, offset,
+	                  sizeof(uint32_t) + sizeof(uint64_t) + header->program.left);
 	header->version = cursor_u16(&header->program);
 	if (header->version >= 5)
 		cursor_bytes(&header->program, 2); /* the sizes of addresses and of segment selectors */

@@ -24,7 +24,7 @@ struct line_header {
 };
 
 /* Needs line_header_done() even after a failure. `unit_directory` may be NULL. */
-int line_header_read(struct line_header *header, const struct dwarf_image *image, uint64_t offset,
+int line_header_read(struct line_header *header, struct dwarf_image *image, uint64_t offset,
                      const char *unit_directory);
 void line_header_done(struct line_header *header);
 

@@ -108,7 +108,7 @@ static int add_bookmarks(struct line_table *table, uint64_t code_start)
 	return program.overrun || rows_in_sequence ? -EBADMSG : 0;
 }
 
-int line_table_load(struct line_table *table, const struct dwarf_image *image, uint64_t offset,
+int line_table_load(struct line_table *table, struct dwarf_image *image, uint64_t offset,
                     const char *unit_directory, uint64_t code_start)
 {
 	int r = line_header_read(&table->header, image, offset, unit_directory)

@@ -29,7 +29,7 @@ struct line_table {
  * Leaves out the sequences that start below `code_start`, where linkers put what they have dropped.
  * After a failure the table has no lines.
  */
-int line_table_load(struct line_table *table, const struct dwarf_image *image, uint64_t offset,
+int line_table_load(struct line_table *table, struct dwarf_image *image, uint64_t offset,
                     const char *unit_directory, uint64_t code_start);
 void line_table_done(struct line_table *table);
 

@@ -124,7 +124,7 @@ def python(directory: Path, count: int) -> str:
 
 def jvm(directory: Path, count: int) -> str:
     run("javac", "-d", directory, PROGRAMS / "Orders.java")
-    return f"java -Xmx256m -XX:-UsePerfData Orders {CPUS} {count} >operations.1"
+    return f"java -Xmx256m -XX:+PerfDisableSharedMem Orders {CPUS} {count} >operations.1"
 
 
 def rustc(directory: Path, count: int) -> str:
