@@ -91,12 +91,13 @@ static int open_entry(struct output_place *place)
 	return place->exists ? take_fd(&fd) : negative_errno();
 }
 
-static int make_directory(struct output_place *place)
+static int make_directory(struct output_place *place, bool for_caller)
 {
 	bool made = mkdirat(place->dir_fd, place->name, S_IRWXU) == 0;
 	int fd = made || errno == EEXIST ? open_entry(place) : negative_errno();
 
-	if (fd >= 0 && made && S_ISDIR(place->status.st_mode) && place->status.st_uid == geteuid())
+	if (fd >= 0 && made && for_caller && S_ISDIR(place->status.st_mode) &&
+	    place->status.st_uid == geteuid())
 		output_give_to_caller(fd);
 	return fd;
 }
@@ -131,8 +132,8 @@ static int walk(struct output_place *place, char rest[PATH_MAX], enum missing_di
 		scoped(close) int fd = open_entry(place);
 		if (fd == -ENOENT && (last || missing == MISSING_ENDS_WALK))
 			break;
-		if (fd == -ENOENT && missing == MISSING_IS_MADE)
-			fd = make_directory(place);
+		if (fd == -ENOENT && missing != MISSING_FAILS)
+			fd = make_directory(place, missing == MISSING_IS_MADE);
 		if (fd < 0)
 			return fd;
 

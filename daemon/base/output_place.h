@@ -17,7 +17,8 @@ struct output_place {
 
 enum missing_directory {
 	MISSING_FAILS,
-	MISSING_IS_MADE,
+	MISSING_IS_MADE, /* under sudo, for the calling user */
+	MISSING_IS_MADE_FOR_US,
 	MISSING_ENDS_WALK, /* the place is then that of the missing directory */
 };
 

@@ -8,6 +8,7 @@
 #include "cli/child.h"
 #include "cli/commands.h"
 #include "cli/jit_switches.h"
+#include "cli/privileges.h"
 #include "cli/profiling_options.h"
 #include "cli/record_push.h"
 #include "cli/recording.h"
@@ -220,6 +221,8 @@ static int start(struct session *session, char *const *command, struct error *er
 	}
 
 	int r = *command ? child_fork(&session->child, command, err) : 0;
+	if (r == 0)
+		r = privileges_narrow(&session->options, (struct privilege_needs){ .records = true }, err);
 	if (r < 0)
 		return r;
 	session->child_pid = session->child.pid;

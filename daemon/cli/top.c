@@ -2,6 +2,7 @@
 #include "base/arith.h"
 #include "base/clock.h"
 #include "cli/commands.h"
+#include "cli/privileges.h"
 #include "cli/profiling_options.h"
 #include "cli/signals.h"
 #include "cli/targets.h"
@@ -194,8 +195,9 @@ static int start(struct top_command *command)
 	if (command->signals < 0)
 		return command->signals;
 
-	int r = pipeline_new(options, &command->pipeline, err)
-	                ?: targets_watch(&command->targets, &options->capture.scope, err);
+	int r = privileges_narrow(options, (struct privilege_needs){ 0 }, err);
+	r = r ?: pipeline_new(options, &command->pipeline, err);
+	r = r ?: targets_watch(&command->targets, &options->capture.scope, err);
 	if (r == 0 && full_screen_is_possible())
 		r = full_screen_enter(&command->screen, err) ?: draw(command);
 	return r;

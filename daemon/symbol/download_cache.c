@@ -8,6 +8,7 @@
 #include "base/array.h"
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "base/output_place.h"
 #include "base/scope.h"
 #include "base/text.h"
 
@@ -34,14 +35,34 @@ static void append_default_path(struct buffer *path)
 	buffer_append_text(path, "/everprof/debuginfod");
 }
 
-static void make_directories(char *path)
+/* Whoever else could fill it would choose the names in our profiles. */
+static int open_directory(const char *path, struct error *err)
 {
-	for (char *slash = path; *slash && (slash = strchr(slash + 1, '/'));) {
-		*slash = '\0';
-		mkdir(path, 0755);
-		*slash = '/';
-	}
-	mkdir(path, 0700);
+	scoped_value(output_place_done) struct output_place place = { .dir_fd = -1 };
+	char inside[PATH_MAX + 1];
+
+	snprintf(inside, sizeof(inside), "%s/", path);
+
+	int r = output_place_find(&place, inside, MISSING_IS_MADE_FOR_US, NULL);
+	if (place.exists && output_place_is_suspect(&place) && (r == 0 || S_ISLNK(place.status.st_mode)))
+		return error_set(err, -EACCES, "it is another user's, or lies behind another user's link");
+
+	int fd = r < 0 ? r : openat(place.dir_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (fd < 0)
+		r = r ?: negative_errno();
+	return r < 0 ? error_set(err, r, "%s", strerror(-r)) : fd;
+}
+
+static int open_writable(struct download_cache *cache, struct error *err)
+{
+	int r = open_directory(cache->path, err);
+
+	if (r < 0)
+		return r;
+	cache->dir_fd = r;
+
+	scoped(close) int trial_fd = download_cache_begin(cache);
+	return trial_fd < 0 ? error_set(err, trial_fd, "%s", strerror(-trial_fd)) : 0;
 }
 
 int download_cache_open(struct download_cache *cache, const char *path, uint64_t quota_bytes,
@@ -54,15 +75,14 @@ int download_cache_open(struct download_cache *cache, const char *path, uint64_t
 		                          quota_bytes ?: DEFAULT_QUOTA_BYTES };
 	if (!cache->path || default_path.failed)
 		return error_no_memory(err);
-	make_directories(cache->path);
-	cache->dir_fd = open(cache->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-	scoped(close) int trial_fd = cache->dir_fd < 0 ? negative_errno() : download_cache_begin(cache);
-	if (trial_fd < 0)
-		return error_set(err, trial_fd,
+	struct error cause;
+	int r = open_writable(cache, &cause);
+	if (r < 0)
+		return error_set(err, r,
 		                 "cannot keep downloads in %s: %s; name a writable local directory with "
 		                 "--debuginfod-cache",
-		                 cache->path, strerror(-trial_fd));
+		                 cache->path, cause.message);
 	return 0;
 }
 

@@ -44,8 +44,7 @@ def test_is_confined(program):
         assert detail(session, program) == "lines"
         child = session.child()
         status = status_of(child)
-        assert status["Uid"].split() == status["Gid"].split() == [str(NOBODY)] * 4
-        assert int(status["CapPrm"], 16) == 0 and status["Groups"] == ""
+        assert int(status["CapPrm"], 16) == int(status["CapEff"], 16) == int(status["CapAmb"], 16) == 0
         assert (status["Seccomp"], status["NoNewPrivs"]) == ("2", "1")
         assert Path(f"/proc/{child}/environ").read_bytes() == b""
         assert os.getsid(child) == child

@@ -6,6 +6,7 @@
 #include "cli/agent/heap_tuning.h"
 #include "cli/agent/service_manager.h"
 #include "cli/commands.h"
+#include "cli/privileges.h"
 #include "cli/signals.h"
 #include "cli/targets.h"
 
@@ -153,6 +154,21 @@ static int open_store(struct agent *agent, struct error *err)
 	return store_writer_open(&in_memory, &agent->store, err);
 }
 
+/* A port may take a privilege that is then given up. If both fail, the sampler's reason is the one told. */
+static int listen_and_sample(struct agent *agent, struct error *err)
+{
+	const struct agent_settings *settings = &agent->first->settings;
+	struct privilege_needs needs = { .reloads = settings->config_path, .store_dir = settings->store.dir };
+	struct error listen_error;
+	int listened = agent_server_new(&settings->listen, &agent->server, &listen_error);
+	int r = privileges_narrow(&agent->options, needs, err)
+	                ?: pipeline_new(&agent->options, &agent->pipeline, err);
+
+	if (r == 0 && listened < 0)
+		*err = listen_error;
+	return r ?: listened;
+}
+
 static int start(struct agent *agent, struct error *err)
 {
 	struct agent_settings *settings = &agent->first->settings;
@@ -173,11 +189,8 @@ static int start(struct agent *agent, struct error *err)
 	settings->store.context = agent;
 	settings->store.segment_memory_bytes = agent->options.memory.segment_bytes;
 
-	/* The sampler comes first, so that a lack of privileges is named as such and leaves no store behind.
-	 */
-	int r = pipeline_new(&agent->options, &agent->pipeline, err);
-	if (r == 0)
-		r = agent_server_new(&settings->listen, &agent->server, err);
+	/* The sampler comes before the store, so that a lack of privileges leaves no store behind. */
+	int r = listen_and_sample(agent, err);
 	if (r == 0)
 		r = open_store(agent, err);
 	if (r == 0)

@@ -1,7 +1,6 @@
 #include "symbol/child/confine.h"
 
 #include <fcntl.h>
-#include <grp.h>
 #include <linux/capability.h>
 #include <seccomp.h>
 #include <signal.h>
@@ -23,7 +22,6 @@
 #endif
 
 enum {
-	NOBODY = 65534,
 	MAX_DESCRIPTORS = 16,
 };
 
@@ -38,16 +36,8 @@ static void close_inherited(void)
 static int drop_privileges(void)
 {
 	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct held[2] = { 0 }, none[2] = { 0 };
+	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
 
-	/*
-	 * Another user, if the daemon can still kill it then. That may be refused, as in a user namespace
-	 * with one ID, and the filter does not depend on it.
-	 */
-	if (syscall(SYS_capget, &header, held) == 0 && held[0].effective & 1U << CAP_KILL &&
-	    setgroups(0, NULL) == 0 && setresgid(NOBODY, NOBODY, NOBODY) == 0 &&
-	    setresuid(NOBODY, NOBODY, NOBODY) < 0 && errno != EPERM && errno != EINVAL)
-		return negative_errno();
 	return syscall(SYS_capset, &header, none) < 0 ? negative_errno() : 0;
 }
 
@@ -117,7 +107,6 @@ int confine(uint64_t memory_bytes, int *ret_statm_fd)
 	int r = drop_privileges();
 	if (r < 0)
 		return r;
-	/* After the change of user, which resets both. */
 	if (prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
 		return negative_errno();
 	if (getppid() != parent)
