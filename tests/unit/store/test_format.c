@@ -6,7 +6,7 @@
 
 /* What the first release wrote. It never changes, and nor does what it must read as. */
 __asm__(".pushsection .rodata\n"
-        "format_1_sql: .incbin \"tests/unit/store/format_1.sql\"\n"
+        "format_1_sql: .incbin \"tests/compatibility/store_format_1.sql\"\n"
         ".byte 0\n"
         ".popsection");
 extern const char format_1_sql[];
