@@ -285,6 +285,25 @@ static int prepare_runs(struct diff_command *command, struct error *err)
 	return has_samples ? 0 : error_set(err, -ENODATA, "the patterns leave no sample on either side");
 }
 
+/* A gate judges every function, so its table has them all. */
+static bool is_by_waiter(const struct diff_command *command)
+{
+	return isnan(command->options.fail_above) &&
+	       view_is_by_waiter(&command->view, command->runs[SIDE_BASE].items[0].profile);
+}
+
+static int print_by_waiter(FILE *out, const struct diff_command *command, struct diff_view view,
+                           struct error *err)
+{
+	scoped_value(comparison_done) struct comparison comparison = { 0 };
+	struct comparison_options options = command->options;
+
+	options.grouping.by_waiter = true;
+	view.comparison = &comparison;
+	return comparison_build(&comparison, command->runs, &options, err)
+	               ?: diff_print_text(out, &view, err);
+}
+
 static int print(FILE *out, bool json, void *context, struct error *err)
 {
 	const struct diff_command *command = context;
@@ -295,7 +314,10 @@ static int print(FILE *out, bool json, void *context, struct error *err)
 		.limit = command->view.limit,
 	};
 
-	return json ? diff_print_json(out, &view, err) : diff_print_text(out, &view, err);
+	if (json)
+		return diff_print_json(out, &view, err);
+	return is_by_waiter(command) ? print_by_waiter(out, command, view, err)
+	                             : diff_print_text(out, &view, err);
 }
 
 static int run(struct diff_command *command, struct error *err)

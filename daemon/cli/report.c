@@ -157,8 +157,11 @@ static int read_store(struct report_command *command, struct error *err)
 static int print(FILE *out, bool json, void *context, struct error *err)
 {
 	const struct report_command *command = context;
+	struct report_options options = command->options;
 
-	return report_print_view(out, json, command->profile, &command->options, err);
+	options.grouping.by_waiter =
+		!json && options.view == VIEW_TABLE && view_is_by_waiter(&command->view, command->profile);
+	return report_print_view(out, json, command->profile, &options, err);
 }
 
 static int run(struct report_command *command, struct error *err)

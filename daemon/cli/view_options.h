@@ -28,6 +28,12 @@ static inline struct grouping view_grouping(const struct view_settings *settings
 	return grouping_parse(settings->by ?: "function");
 }
 
+/* Whether the table of this profile is by waiter. An option that says what its rows are rules that out. */
+static inline bool view_is_by_waiter(const struct view_settings *settings, const struct profile *profile)
+{
+	return !settings->by && !settings->callers && !settings->no_kernel && profile_is_of_waits(profile);
+}
+
 /* Fails, naming the labels that there are, if --by is a label that no sample has. */
 int view_check_grouping(const struct view_settings *settings, const struct profile *profile,
                         struct error *err);

@@ -61,6 +61,9 @@ static void print_method(const struct page *page)
 		terminal_line(terminal, STYLE_PLAIN,
 		              "Noise   %s; real runs vary more, so give several a side",
 		              comparison->measure.sampling ? "from sampling alone" : "unknown");
+	if (comparison->options.grouping.by_waiter)
+		terminal_line(terminal, STYLE_PLAIN,
+		              "Rows    " BY_WAITER_NOTE "; --by function shows those too");
 	fputc('\n', terminal->out);
 }
 

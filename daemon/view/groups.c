@@ -47,6 +47,17 @@ const char *grouping_name_label(struct grouping grouping)
 	                                           : NULL;
 }
 
+bool profile_is_of_waits(const struct profile *profile)
+{
+	static const char *const names[] = { "wall", "off_cpu", "delay", "goroutine" };
+
+	for (unsigned type = 0; type < profile->type_count; type++)
+		for (size_t i = 0; i < COUNT_OF(names); i++)
+			if (text_equal(profile_string(profile, profile->types[type].type), names[i]))
+				return true;
+	return false;
+}
+
 void groups_done(struct groups *groups)
 {
 	intern_done(&groups->names);
@@ -74,6 +85,7 @@ static uint32_t groups_add(struct groups *groups, struct group group)
 	if (id) {
 		struct group *known = &groups->all.items[id - 1];
 
+		known->is_system &= group.is_system;
 		if (!text_equal(known->file, group.file))
 			known->file = "";
 		if (known->language != group.language)
@@ -136,6 +148,24 @@ static int add_named(struct group_reader *reader, struct group group, struct gro
 	return id ? array_push(ids, id) : -ENOMEM;
 }
 
+static bool starts_with_any(const char *text, const char *const *prefixes, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (text_after(text, prefixes[i]))
+			return true;
+	return false;
+}
+
+static bool is_system_code(const struct group *frame)
+{
+	static const char *const objects[] = { "[vdso",     "libc.so",    "libc-2.",
+		                               "libc.musl", "libpthread", "ld-musl" };
+	static const char *const packages[] = { "runtime.", "sync.", "time.", "syscall.", "internal/" };
+
+	return frame->kind == FRAME_KERNEL || starts_with_any(frame->object, objects, COUNT_OF(objects)) ||
+	       (frame->language == LANGUAGE_GO && starts_with_any(frame->name, packages, COUNT_OF(packages)));
+}
+
 /* All of a runtime's frames have one object, so it says little about them. */
 static bool is_in_script(const struct group *frame)
 {
@@ -164,6 +194,7 @@ static int learn_frame(struct group_reader *reader, const struct profile_locatio
 		frame.line = by == BY_LINE ? line->line : 0;
 		frame.function = frame.line && *frame.name ? frame.name : NULL;
 	}
+	frame.is_system = is_system_code(&frame);
 	name_frame(&reader->name, by, &frame);
 	if (!reader->name.size)
 		name_after_object(&reader->name, by == BY_CLASS && is_in_script(&frame)
@@ -235,6 +266,23 @@ static int read_label(struct group_reader *reader, uint32_t labels)
 	return add_marker(reader, name_of_task(profile, labels, reader->groups->grouping));
 }
 
+/* A stack that has no other frames than the system's and the mark of a cut loses only the kernel's. */
+static void trim_to_waiter(const struct groups *groups, struct group_ids *path)
+{
+	size_t user = 0;
+
+	while (user < path->count && groups_get(groups, path->items[user])->kind == FRAME_KERNEL)
+		user++;
+
+	size_t waiter = user;
+	while (waiter < path->count && groups_get(groups, path->items[waiter])->is_system)
+		waiter++;
+	if (waiter == path->count || groups_get(groups, path->items[waiter])->kind == FRAME_MARKER)
+		waiter = user < waiter ? user : 0;
+	path->count -= waiter;
+	memmove(path->items, path->items + waiter, path->count * sizeof(*path->items));
+}
+
 int group_reader_read(struct group_reader *reader, uint32_t sample_id)
 {
 	const struct profile *profile = reader->profile;
@@ -257,5 +305,7 @@ int group_reader_read(struct group_reader *reader, uint32_t sample_id)
 	for (size_t i = 0; i < depth; i++)
 		if (read_location(reader, stack[i]) < 0)
 			return -ENOMEM;
+	if (reader->groups->grouping.by_waiter)
+		trim_to_waiter(reader->groups, &reader->path);
 	return 0;
 }

@@ -16,7 +16,14 @@ enum group_by {
 struct grouping {
 	enum group_by by;
 	const char *label; /* for BY_LABEL; borrowed */
+	bool by_waiter;    /* a stack ends in the caller of the kernel, the C library or Go's runtime */
 };
+
+/* Whether it is of a type such as wall, mutex or goroutine, where nearly all stacks end alike. */
+bool profile_is_of_waits(const struct profile *profile);
+
+/* What a view says of `by_waiter`. */
+#define BY_WAITER_NOTE "by the callers of the kernel, the C library and Go's runtime"
 
 /* "function", "line", "class", "file" or "object". Any other word is a label. */
 struct grouping grouping_parse(const char *word);
@@ -38,6 +45,7 @@ struct group {
 	enum frame_kind kind;
 	const char *function; /* with BY_LINE, the name without the place; otherwise the name */
 	enum language language;
+	bool is_system; /* all its frames are the kernel's, the C library's or those of Go's runtime */
 };
 
 /*

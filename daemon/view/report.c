@@ -95,6 +95,9 @@ static void print_heading(const struct report *report, struct tally kept)
 		              "The patterns keep %s (%.1f%%); shares are of the whole.",
 		              quantity_text((double)kept.value, report->measure.unit).text,
 		              100 * tally_share(kept, report->whole).fraction);
+	if (report->options->grouping.by_waiter)
+		terminal_line(terminal, STYLE_DIM,
+		              "Rows are " BY_WAITER_NOTE "; --by function shows those too.");
 	describe_other_types(report, &others);
 	if (others.size)
 		terminal_line(terminal, STYLE_DIM, "%s", buffer_text(&others));

@@ -1,8 +1,6 @@
 #include "view/summary.h"
 
 #include "base/arith.h"
-#include "base/text.h"
-#include "view/filter.h"
 #include "view/ranking.h"
 #include "view/text_table.h"
 
@@ -59,6 +57,7 @@ static int print_table(FILE *out, const struct profile *profile, unsigned type, 
 
 	if (!profile->type_count || !profile_sample_count(profile))
 		return 0;
+	summary.groups.grouping.by_waiter = profile_is_of_waits(profile);
 	summary.measure = measure_of(profile, type);
 	summary.total = measure_total(&summary.measure, profile);
 	if (ranking_add(&summary.ranking, &summary.groups, profile, &summary.measure) < 0)
@@ -129,27 +128,10 @@ static void print_states(FILE *out, const struct profile *profile)
 	}
 }
 
-static bool is_from_go_runtime(const char *type, const struct profile *profile)
-{
-	return text_equal(type, "block") || text_equal(type, "goroutine") ||
-	       (text_equal(type, "mutex") && profile_find_string(profile, "runtime.goexit"));
-}
-
 int summary_print_waiting(FILE *out, const char *type, const struct profile *profile, size_t rows)
 {
-	static const char system_code[] = "^\\[kernel|^\\[vdso|(^|/)(libc|libpthread|ld-musl)[.-][^/]*$";
-	static const char go_system_code[] = "^(runtime|sync|time|syscall|internal/[a-z/]+)\\.[^/]*$";
-	bool is_go = is_from_go_runtime(type, profile);
-	scoped_value(frame_filter_done) struct frame_filter filter = { 0 };
-	scoped(profile_free) struct profile *callers = NULL;
-	int r = pattern_compile(is_go ? go_system_code : system_code, PATTERN_ANYWHERE, &filter.hide, NULL)
-	                ?: filter_frames(profile, &filter, &callers, NULL);
-
-	if (r < 0)
-		return r;
 	fprintf(out, "%s:", type);
 	print_states(out, profile);
-	fprintf(out, " by the callers of %s\n",
-	        is_go ? "Go's runtime, sync, time and syscall" : "the C library and the kernel");
-	return summary_print_top_functions(out, callers, rows);
+	fputs(" " BY_WAITER_NOTE "\n", out);
+	return summary_print_top_functions(out, profile, rows);
 }

@@ -88,6 +88,7 @@ static int rebuild(struct top *top, struct error *err)
 	list_reset(processes, grouping_parse("pid"));
 	if (!top->window)
 		return 0;
+	functions->groups.grouping.by_waiter = profile_is_of_waits(top->window);
 
 	int r = top->pid ? narrow_to_process(top, &narrowed, err) : 0;
 	if (r < 0)

@@ -117,6 +117,8 @@ static void draw_caption(const struct top *top, const struct top_screen *screen,
 		buffer_printf(&line, " in %s (%s)", top_process_name(top, top->pid), top->pid);
 	if (!top->chain.count)
 		buffer_printf(&line, ", by %s", top->order == ORDER_SELF ? "self" : "total");
+	if (!top->chain.count && top->lists[PANE_FUNCTIONS].groups.grouping.by_waiter)
+		buffer_append_text(&line, ", without the system's own");
 	if (view->end - view->first < count)
 		buffer_printf(&line, ": %zu to %zu of %zu", view->first + 1, view->end, count);
 	fputc('\n', terminal->out);

@@ -46,6 +46,10 @@ def time_of(profile, *names, **labels):
     )
 
 
+def first_row(text, title):
+    return text.partition(f"  {title}")[2].splitlines()[1]
+
+
 def record(folder, *arguments, status=0):
     result = everprof("record", *arguments, status=status, cwd=folder)
     return pprof.read(folder / "profile.pb.gz"), result
@@ -257,6 +261,17 @@ def test_they_can_be_exported_and_compared(divided, tmp_path, name, column):
     assert column in everprof("diff", "--base", path, "--new", path).stdout
 
 
+def test_tables_are_by_waiter_unless_an_option_says_otherwise(divided):
+    path = divided[0] / "profile.mutex.pb.gz"
+    same = "--base", path, "--new", path
+
+    assert "wait_for_lock" in first_row(everprof("report", path).stdout, "Function")
+    assert "futex" not in everprof("diff", *same, "--limit", 0).stdout
+    assert "futex" in everprof("diff", *same, "--limit", 0, "--fail-above", "10%").stdout
+    for options in ("--by", "function"), ("--json",), ("--tree",), ("--callers", "futex"):
+        assert "futex" in everprof("report", path, *options).stdout
+
+
 @pytest.mark.parametrize(
     "kind, name, column",
     [
@@ -284,7 +299,9 @@ def test_top_shows_one_type(program):
     assert "one type" in fails("top", "--type", "cpu,wall", status=2)
     with running(program, "idle", 2, stdout=subprocess.PIPE) as target:
         target.stdout.readline()
-        assert "futex" in everprof("top", "--type", "wall", "-p", target.pid, "-d", "300ms").stdout
+        shown = everprof("top", "--type", "wall", "-p", target.pid, "-d", "300ms").stdout
+
+    assert "stay_idle" in first_row(shown.partition("Functions, by self")[2], "Function")
 
 
 def test_the_agent_switches_them_on_and_off_for_chosen_services(program, tmp_path):
