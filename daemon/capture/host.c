@@ -152,6 +152,13 @@ struct kernel_version host_kernel_version(void)
 	return kernel_version_parse(names.release, names.version, buffer_text(&signature));
 }
 
+/* The system call came with 6.11, and commit cf6cb56ef244 let it past the filters. */
+bool kernel_filters_return_probes(struct kernel_version version)
+{
+	return version.major == 6 && (version.minor == 11 || (version.minor == 12 && version.patch < 14) ||
+	                              (version.minor == 13 && version.patch < 3));
+}
+
 /* Hardened usercopy took a lock there from 5.19 until commit d319f344561d. */
 bool kernel_locks_up_under_bpf(struct kernel_version version)
 {

@@ -51,5 +51,8 @@ struct kernel_version {
 struct kernel_version kernel_version_parse(const char *release, const char *version, const char *signature);
 struct kernel_version host_kernel_version(void);
 
+/* Whether a return probe makes a system call that the process's seccomp filter may answer with its death. */
+bool kernel_filters_return_probes(struct kernel_version version);
+
 /* Whether BPF that reads user memory in an interrupt can lock up this kernel. */
 bool kernel_locks_up_under_bpf(struct kernel_version version);

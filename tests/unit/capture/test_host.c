@@ -49,11 +49,26 @@ static void kernels_that_lock_up_are_known_by_their_upstream_version(void **stat
 	}
 }
 
+static void kernels_whose_return_probes_meet_seccomp_are_known(void **state)
+{
+	static const struct kernel_version harmful[] = {
+		{ 6, 11, 0 }, { 6, 11, 11 }, { 6, 12, 13 }, { 6, 13, 2 }
+	};
+	static const struct kernel_version safe[] = { { 5, 11, 0 }, { 6, 10, 14 }, { 6, 12, 14 },
+		                                      { 6, 13, 3 }, { 6, 14, 0 },  { 7, 11, 0 } };
+
+	for (size_t i = 0; i < COUNT_OF(harmful); i++)
+		assert_true(kernel_filters_return_probes(harmful[i]));
+	for (size_t i = 0; i < COUNT_OF(safe); i++)
+		assert_false(kernel_filters_return_probes(safe[i]));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(cpu_lists_are_read),
 		cmocka_unit_test(kernels_that_lock_up_are_known_by_their_upstream_version),
+		cmocka_unit_test(kernels_whose_return_probes_meet_seccomp_are_known),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

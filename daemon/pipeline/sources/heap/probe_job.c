@@ -2,8 +2,12 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <string.h>
 
+#include "base/arith.h"
+#include "base/file.h"
 #include "base/log.h"
+#include "capture/host.h"
 #include "pipeline/sources/heap/allocator.h"
 #include "process/finder.h"
 #include "process/procfs.h"
@@ -117,6 +121,25 @@ static void examine_mapping(struct probe_job *job, const struct mapping *mapping
 	close_fd(&found.root_fd);
 }
 
+static bool has_seccomp_filter(uint32_t pid)
+{
+	scoped_value(buffer_done) struct buffer status = { 0 };
+	scoped(close) int process_fd = procfs_open(pid);
+
+	(void)read_file_at(process_fd, "status", MIB, &status);
+	return strstr(buffer_text(&status), "\nSeccomp:") && !strstr(buffer_text(&status), "\nSeccomp:\t0");
+}
+
+static bool bears_return_probes(uint32_t pid)
+{
+	if (!kernel_filters_return_probes(host_kernel_version()) || !has_seccomp_filter(pid))
+		return true;
+	log_warning_once(
+		"heap leaves out native programs that have a seccomp filter, as in containers, since this "
+		"kernel's return probes can crash them; use Linux 6.12.14, 6.13.3 or later");
+	return false;
+}
+
 static void run(struct job *base)
 {
 	struct probe_job *job = (struct probe_job *)base;
@@ -129,7 +152,8 @@ static void run(struct job *base)
 	if (exe_fd == -EACCES)
 		log_warning_once(
 			"heap leaves out processes whose files cannot be read; grant CAP_SYS_PTRACE");
-	if (exe_fd < 0 || procfs_read_link(process_fd, "exe", path, sizeof(path)) < 0 ||
+	if (exe_fd < 0 || !bears_return_probes(job->pid) ||
+	    procfs_read_link(process_fd, "exe", path, sizeof(path)) < 0 ||
 	    !examine_executable(job, exe_fd, path) || procfs_read_maps(process_fd, &space, &line_count) < 0 ||
 	    !space)
 		return;
@@ -142,6 +166,8 @@ void probe_job_run_ahead(struct probe_job *job, char *const *command)
 {
 	scoped_value(startup_files_done) struct startup_files files = { 0 };
 
+	if (!bears_return_probes(job->pid))
+		return;
 	startup_files_find(command, &files); /* what is missed here is found once it is mapped */
 	for (size_t i = 0; i < files.count && !job->is_go; i++) {
 		scoped(close) int fd = open_regular_at(AT_FDCWD, files.items[i].path);
