@@ -53,3 +53,35 @@ bool spelling_is_close(const struct spelling *spelling)
 {
 	return spelling->nearest && spelling->distance <= (strlen(spelling->given) > 4 ? FARTHEST_SLIP : 1);
 }
+
+void spelling_letters_of(const char *pattern, char ret[SPELLING_MAX_LETTERS + 1])
+{
+	size_t length = 0;
+
+	for (; *pattern && length < SPELLING_MAX_LETTERS; pattern++)
+		if (!strchr("*?[]\\", *pattern))
+			ret[length++] = (char)tolower((unsigned char)*pattern);
+	ret[length] = '\0';
+}
+
+size_t spelling_slips_within(const char *letters, const char *name)
+{
+	size_t column[SPELLING_MAX_LETTERS + 1], length = strlen(letters), fewest = length;
+
+	for (size_t i = 0; i <= length; i++)
+		column[i] = i;
+	for (; *name; name++) {
+		size_t diagonal = 0;
+
+		for (size_t i = 1; i <= length; i++) {
+			size_t substitution =
+				diagonal + (letters[i - 1] != (char)tolower((unsigned char)*name));
+
+			diagonal = column[i];
+			column[i] = min(column[i], column[i - 1]) + 1;
+			column[i] = min(column[i], substitution);
+		}
+		fewest = min(fewest, column[length]);
+	}
+	return fewest;
+}

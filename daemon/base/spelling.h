@@ -15,3 +15,13 @@ void spelling_consider(struct spelling *spelling, const char *name);
 
 /* Whether the nearest name is near enough to be a slip of the hand. */
 bool spelling_is_close(const struct spelling *spelling);
+
+enum {
+	SPELLING_MAX_LETTERS = 64
+};
+
+/* A shell pattern without its wildcards, in lower case. */
+void spelling_letters_of(const char *pattern, char ret[SPELLING_MAX_LETTERS + 1]);
+
+/* The fewest edits that make such letters a part of the name. */
+size_t spelling_slips_within(const char *letters, const char *name);

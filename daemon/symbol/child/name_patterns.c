@@ -1,6 +1,5 @@
 #include "symbol/child/name_patterns.h"
 
-#include <ctype.h>
 #include <fnmatch.h>
 
 #include "base/arith.h"
@@ -17,11 +16,8 @@ int name_patterns_add(struct name_patterns *patterns, const char *text, bool wan
 	struct name_pattern pattern = { text,
 		                        UINT64_C(1) << min(patterns->count, (size_t)QUERY_MAX_PATTERNS - 1),
 		                        .wants_near = wants_near };
-	size_t length = 0;
 
-	for (; *text && length < MAX_NEAR_LETTERS; text++)
-		if (!strchr("*?[]\\", *text))
-			pattern.letters[length++] = (char)tolower((unsigned char)*text);
+	spelling_letters_of(text, pattern.letters);
 	return array_push(patterns, pattern);
 }
 
@@ -33,29 +29,6 @@ void name_patterns_done(struct name_patterns *patterns)
 	array_done(patterns);
 }
 
-/* The fewest edits that make the letters a part of the name. */
-static size_t slips_within(const char *letters, const char *name)
-{
-	size_t column[MAX_NEAR_LETTERS + 1], length = strlen(letters), fewest = length;
-
-	for (size_t i = 0; i <= length; i++)
-		column[i] = i;
-	for (; *name; name++) {
-		size_t diagonal = 0;
-
-		for (size_t i = 1; i <= length; i++) {
-			size_t substitution =
-				diagonal + (letters[i - 1] != (char)tolower((unsigned char)*name));
-
-			diagonal = column[i];
-			column[i] = min(column[i], column[i - 1]) + 1;
-			column[i] = min(column[i], substitution);
-		}
-		fewest = min(fewest, column[length]);
-	}
-	return fewest;
-}
-
 /* Of names with as many slips, the shorter is the nearer. */
 static void note_if_near(struct name_pattern *pattern, const char *name)
 {
@@ -64,7 +37,8 @@ static void note_if_near(struct name_pattern *pattern, const char *name)
 	if (length >= MAX_NEAR_NAME_BYTES)
 		return;
 
-	size_t slips = slips_within(pattern->letters, name), distance = slips * MAX_NEAR_NAME_BYTES + length;
+	size_t slips = spelling_slips_within(pattern->letters, name),
+	       distance = slips * MAX_NEAR_NAME_BYTES + length;
 	if (slips > min((strlen(pattern->letters) + 1) / LETTERS_PER_SLIP, (size_t)MAX_SLIPS))
 		return;
 	for (; at < pattern->near_count && pattern->near[at].distance <= distance; at++)

@@ -2,18 +2,18 @@
 #pragma once
 
 #include "base/array.h"
+#include "base/spelling.h"
 #include "symbol/functions.h"
 
 enum {
 	MAX_NEAR_NAMES = 5,
-	MAX_NEAR_LETTERS = 64,
 };
 
 struct name_pattern {
 	const char *text;
 	uint64_t bit;
 	bool has_matched, wants_near;
-	char letters[MAX_NEAR_LETTERS + 1]; /* the text without wildcards, in lower case */
+	char letters[SPELLING_MAX_LETTERS + 1];
 	struct near_name {
 		char *name;
 		size_t distance;

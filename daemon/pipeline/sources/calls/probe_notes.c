@@ -4,6 +4,7 @@
 
 #include "base/arith.h"
 #include "base/log.h"
+#include "base/spelling.h"
 #include "base/text.h"
 
 enum {
@@ -50,15 +51,45 @@ void probe_notes_add_trouble(struct probe_notes *notes, const char *format, ...)
 		intern_add(&notes->troubles, line, strlen(line) + 1);
 }
 
+struct near_name {
+	const char *name;
+	size_t slips;
+};
+
+static int nearest_first(const void *left, const void *right)
+{
+	const struct near_name *a = left, *b = right;
+
+	return compare(a->slips, b->slips) ?: compare(strlen(a->name), strlen(b->name)) ?: strcmp(a->name, b->name);
+}
+
+/* Each file has offered its nearest names, in no certain order. Returns how many are shown. */
+static size_t describe_near(const struct probe_notes *notes, size_t index, struct buffer *out)
+{
+	scoped(array) ARRAY(struct near_name) near = { 0 };
+	char letters[SPELLING_MAX_LETTERS + 1];
+
+	spelling_letters_of(notes->patterns[index], letters);
+	for (size_t i = 0; i < notes->near_patterns.count; i++) {
+		const char *name = intern_bytes(&notes->names[FUNCTION_NEAR], i + 1);
+
+		if (notes->near_patterns.items[i] >> index & 1)
+			(void)array_push(&near,
+			                 (struct near_name){ name, spelling_slips_within(letters, name) });
+	}
+	array_sort(&near, nearest_first);
+
+	size_t shown = min(near.count, (size_t)SHOWN_NAMES);
+	for (size_t i = 0; i < shown; i++)
+		buffer_printf(out, "%s%s", i ? ", " : "; near matches: ", near.items[i].name);
+	return shown;
+}
+
 static void describe_unmatched(const struct probe_notes *notes, size_t index, struct buffer *out)
 {
-	size_t shown = 0;
-
 	buffer_printf(out, "'%s' matches no function", notes->patterns[index]);
-	for (size_t i = 0; i < notes->near_patterns.count && shown < SHOWN_NAMES; i++)
-		if (notes->near_patterns.items[i] >> index & 1)
-			buffer_printf(out, "%s%s", shown++ ? ", " : "; near matches: ",
-			              (const char *)intern_bytes(&notes->names[FUNCTION_NEAR], i + 1));
+
+	size_t shown = describe_near(notes, index, out);
 	if (!shown && notes->nameless_count)
 		buffer_append_text(out, "; the program is stripped, so install or build its symbols");
 	else if (!shown)
