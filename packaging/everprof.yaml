@@ -25,6 +25,9 @@
 # auto and process probe only the chosen processes; file misses no child's calls, but slows every user of the file.
 #probe_reach: auto
 
+# All of those probes pause when they are hit more often than this in a second; 0 for never.
+#probe_budget: 20000
+
 # Samples a second on each CPU.
 #frequency: 19
 

@@ -59,7 +59,8 @@ void probe_settings_done(struct probe_settings *settings)
 void probe_settings_apply(const struct probe_settings *settings, struct probe_options *options)
 {
 	*options = (struct probe_options){ settings->patterns.items, settings->patterns.count,
-		                           settings->files.items, settings->files.count, settings->reach };
+		                           settings->files.items,    settings->files.count,
+		                           settings->reach,          settings->calls_per_second };
 }
 
 int probe_settings_check(const struct probe_settings *settings, unsigned types, struct error *err)

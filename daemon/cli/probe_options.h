@@ -7,6 +7,7 @@
 struct probe_settings {
 	struct text_list patterns, files;
 	enum probe_reach reach;
+	uint64_t calls_per_second;
 };
 
 /* For a struct probe_settings. The second is only for `record`. */

@@ -332,6 +332,13 @@ static void log_heap_cost(const struct heap_counts *counts)
 		         quantity_text((double)counts->calls * HEAP_CALL_NS, "nanoseconds").text);
 }
 
+/* Nothing that could be installed helps a stack that has too many frames. */
+static bool could_be_mended(const struct sample_counts *counts)
+{
+	return (counts->whole + counts->too_deep) * 100 < counts->kept * 95 ||
+	       counts->named * 100 < counts->kept * 90;
+}
+
 static int finish(struct session *session, struct error *err)
 {
 	scoped_value(buffer_done) struct buffer account = { 0 };
@@ -362,7 +369,7 @@ static int finish(struct session *session, struct error *err)
 		log_info("the target did not run for long enough to be sampled; give it more work, or raise "
 		         "--frequency");
 	else if (!session->settings.quality && session->options.types != PROFILE_CALLS &&
-	         (counts.whole * 100 < counts.kept * 95 || counts.named * 100 < counts.kept * 90))
+	         could_be_mended(&counts))
 		log_info("--quality says which binaries lack names or callers, and what to install");
 	log_outputs(session);
 	return session->options.types & PROFILE_CALLS ? probe_report_log(&session->probed, err) : 0;

@@ -121,17 +121,18 @@ static int apply_rules(struct labels *labels, const struct policy *policy, const
 	return RELABEL_DROP;
 }
 
-static unsigned chosen_types(const struct labels *labels, unsigned usual)
+static void choose_types(struct verdict *verdict, unsigned usual)
 {
-	const char *profiled = labels_get(labels, LABEL_PROFILE), *text = labels_get(labels, LABEL_TYPES);
-	unsigned types = usual;
+	const char *profiled = labels_get(&verdict->labels, LABEL_PROFILE);
+	const char *text = labels_get(&verdict->labels, LABEL_TYPES);
 	struct error err;
 
 	if (profiled && text_equal(profiled, "false"))
-		return 0;
-	if (text && type_set_parse(text, &types, &err) < 0)
+		return;
+	verdict->types = usual;
+	verdict->has_own_types = text && type_set_parse(text, &verdict->types, &err) == 0;
+	if (text && !verdict->has_own_types)
 		log_warning_once("ignoring a process's " LABEL_TYPES ": %s", err.message);
-	return types;
 }
 
 static unsigned chosen_frequency(const struct labels *labels)
@@ -164,7 +165,7 @@ int verdict_init(struct verdict *verdict, const struct policy *policy, const str
 	if (outcome < 0 || outcome == RELABEL_DROP)
 		return min(outcome, 0);
 
-	verdict->types = chosen_types(&verdict->labels, policy->types);
+	choose_types(verdict, policy->types);
 	verdict->frequency_hz = chosen_frequency(&verdict->labels);
 	if (outcome == RELABEL_UNDECIDED)
 		verdict->standing = VERDICT_UNDECIDED;

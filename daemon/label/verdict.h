@@ -30,6 +30,7 @@ enum verdict_standing {
 struct verdict {
 	enum verdict_standing standing;
 	unsigned types;        /* 0 if the process is excluded */
+	bool has_own_types;    /* a label has chosen them */
 	unsigned frequency_hz; /* 0 for the usual */
 	struct labels labels;  /* without those that start with two underscores */
 };

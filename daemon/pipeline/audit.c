@@ -64,6 +64,7 @@ void audit_sample(const struct interval *interval, size_t index, struct kept_cou
 
 	counts->kept += samples;
 	counts->whole += key->end == UNWIND_WHOLE ? samples : 0;
+	counts->too_deep += key->end == UNWIND_TOO_DEEP ? samples : 0;
 	counts->named += has_name(telling_frame(frames, count)) ? samples : 0;
 	if (quality)
 		audit_binaries(quality, frames, count, key->end, samples);

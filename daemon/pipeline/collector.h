@@ -38,6 +38,7 @@ struct collector {
 	uint64_t dropped_no_memory, dropped_by_rule;
 	uint64_t taken_by_sources, dropped_ring_full; /* the sampler counts its own */
 	struct heap_counts heap;
+	uint64_t call_pauses;
 
 	unsigned unmeasured; /* samples and events since memory was last measured */
 

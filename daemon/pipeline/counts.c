@@ -6,6 +6,7 @@ void sample_counts_keep(struct sample_counts *counts, struct kept_counts more)
 {
 	counts->kept += more.kept;
 	counts->whole += more.whole;
+	counts->too_deep += more.too_deep;
 	counts->named += more.named;
 }
 

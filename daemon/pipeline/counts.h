@@ -14,9 +14,10 @@ struct heap_counts {
 
 struct sample_counts {
 	uint64_t taken;
-	uint64_t kept;  /* in a sealed profile */
-	uint64_t whole; /* of those kept: the stack reaches its thread's first frame */
-	uint64_t named; /* of those kept: the innermost user frame, or else the leaf, has a name */
+	uint64_t kept;     /* in a sealed profile */
+	uint64_t whole;    /* of those kept: the stack reaches its thread's first frame */
+	uint64_t too_deep; /* of those kept: cut at our limit on frames, or at that of Go's runtime */
+	uint64_t named;    /* of those kept: the innermost user frame, or else the leaf, has a name */
 	uint64_t dropped_ring_full;
 	uint64_t dropped_in_kernel;
 	uint64_t dropped_no_memory;
@@ -26,11 +27,12 @@ struct sample_counts {
 	uint64_t events_lost;
 	uint64_t kernel_ns; /* that the BPF sampler has spent */
 	struct heap_counts heap;
+	uint64_t call_pauses; /* of `calls`, for going over the budget */
 };
 
 /* Of one profile. */
 struct kept_counts {
-	uint64_t kept, whole, named;
+	uint64_t kept, whole, too_deep, named;
 };
 
 void sample_counts_keep(struct sample_counts *counts, struct kept_counts more);

@@ -23,8 +23,9 @@ struct member {
 	struct module *executable; /* or NULL */
 	uint64_t executable_bias;
 	bool executable_settled, details_asked;
-	uint64_t judged_key;    /* for which the next two hold */
+	uint64_t judged_key;    /* for which the next three hold */
 	unsigned types;         /* until a verdict is final, also the usual ones */
+	unsigned own_types;     /* those that a label has chosen */
 	unsigned frequency_hz;  /* 0 for the usual */
 	int64_t go_heap_period; /* a Go program samples its heap at a rate of its own; else 0 */
 	ARRAY(struct placement) placements;

@@ -48,6 +48,7 @@ static void judge(struct pacer *pacer, struct member *member)
 
 	member->types = is_judged && verdict.standing == VERDICT_FINAL ? verdict.types
 	                                                               : verdict.types | pacer->policy->types;
+	member->own_types = verdict.has_own_types ? verdict.types : 0;
 	pacer->asked_types |= member->types;
 	member->frequency_hz = verdict.frequency_hz;
 }

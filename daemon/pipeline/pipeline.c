@@ -92,6 +92,8 @@ static void apply_policy(struct pipeline *pipeline)
 {
 	const struct pipeline_options *options = &pipeline->options;
 
+	/* A type that is taken out stops at once, or an idle process would keep its probes. */
+	pipeline->pacer.asked_types &= options->types | ~pipeline->policy.types;
 	pipeline->policy.labels = options->labels;
 	pipeline->policy.rules = options->rules;
 	pipeline->policy.types = options->types;
@@ -579,6 +581,7 @@ void pipeline_counts(const struct pipeline *pipeline, struct sample_counts *ret)
 	ret->events_lost = captured.events_lost;
 	ret->kernel_ns = captured.kernel_ns;
 	ret->heap = pipeline->collector->heap;
+	ret->call_pauses = pipeline->collector->call_pauses;
 }
 
 struct pod_watch_status pipeline_pod_watch(const struct pipeline *pipeline)

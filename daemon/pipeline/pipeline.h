@@ -32,6 +32,7 @@ struct probe_options {
 		PROBE_REACH_PROCESS,
 		PROBE_REACH_FILE,
 	} reach;
+	uint64_t calls_per_second; /* the budget of all processes together; 0 for none */
 	/* May be NULL, and then the notes are logged. Filled in when the pipeline finishes. */
 	struct probe_report {
 		size_t function_count;

@@ -39,7 +39,8 @@ static const char *remedy_for_cut(enum unwind_end end)
 	case UNWIND_PENDING:
 		return "its file system was too slow";
 	case UNWIND_TOO_DEEP:
-		return "the innermost frames are kept";
+		return "the innermost frames are kept; Go's own records hold 32 before Go 1.23, and 128 "
+		       "since";
 	case UNWIND_STACK_CUT:
 		return "the stack is larger than the sampler copies; root and a lower --frequency both allow "
 		       "more";

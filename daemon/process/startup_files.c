@@ -72,10 +72,8 @@ static void read_text(int fd, uint64_t offset, char *out, size_t capacity)
 }
 
 /* A static program imports nothing, and Go makes its own system calls. */
-static bool may_start_processes(const struct image *image)
+static bool may_import(const struct image *image, const char *const *signs, size_t sign_count)
 {
-	static const char *const signs[] = { "fork",  "spawn",  "system",  "popen",
-		                             "clone", "daemon", "syscall", "_cgo" };
 	bool is_static = true;
 
 	for (size_t i = 0; i < image->dynamic_count; i++)
@@ -88,11 +86,32 @@ static bool may_start_processes(const struct image *image)
 	for (struct cursor rest = cursor_over(texts, image->texts_size); rest.left;) {
 		const char *name = cursor_text(&rest);
 
-		for (size_t i = 0; i < COUNT_OF(signs); i++)
+		for (size_t i = 0; i < sign_count; i++)
 			if (strstr(name, signs[i]) && !strstr(name, "system_error"))
 				return true;
 	}
 	return false;
+}
+
+static bool may_start_processes(const struct image *image)
+{
+	static const char *const signs[] = { "fork",  "spawn",  "system",  "popen",
+		                             "clone", "daemon", "syscall", "_cgo" };
+
+	return may_import(image, signs, COUNT_OF(signs));
+}
+
+/* The C and C++ libraries have all the means, but use them only when they are asked to. */
+static bool may_bring_code(const struct image *image, const char *path)
+{
+	static const char *const standard[] = { "libc.so", "libc-2.", "ld-", "libstdc++.", "libc++." };
+	static const char *const signs[] = { "execv",   "execl",  "spawn",   "system", "popen",
+		                             "wordexp", "dlopen", "dlmopen", "_cgo" };
+
+	for (size_t i = 0; i < COUNT_OF(standard); i++)
+		if (text_after(path_base_name(path), standard[i]))
+			return false;
+	return may_import(image, signs, COUNT_OF(signs));
 }
 
 void startup_files_done(struct startup_files *files)
@@ -117,7 +136,8 @@ static bool add_file(struct startup_files *files, const char *path, bool is_libr
 	if (!real || !image_open(&image, real))
 		return false;
 	if (files->count < MAX_STARTUP_FILES &&
-	    array_push(files, (struct startup_file){ real, is_library, may_start_processes(&image) }) == 0)
+	    array_push(files, (struct startup_file){ real, is_library, may_start_processes(&image),
+	                                             may_bring_code(&image, real) }) == 0)
 		real = NULL;
 	return true;
 }

@@ -9,6 +9,7 @@ struct startup_file {
 	char *path; /* absolute, and without symbolic links */
 	bool is_library;
 	bool may_start_processes; /* as far as its imports tell */
+	bool may_bring_code;      /* likewise, by running a program or loading a library */
 };
 
 /* All zeros is empty. A file that is missed or never mapped is no error. */

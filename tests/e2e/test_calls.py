@@ -32,6 +32,12 @@ def library(build):
     return build("calling.c", "-DLIBRARY", "-shared", "-fPIC", name="libplugin.so")
 
 
+@pytest.fixture(scope="module")
+def childless(build):
+    """It can neither start a process nor load a library."""
+    return build("calling.c", "-DCHILDLESS", "-fcf-protection=none")
+
+
 def record(folder, *arguments, **options):
     result = everprof(*CALLS, *arguments, cwd=folder, **options)
     return pprof.read(folder / "profile.pb.gz"), result
@@ -210,10 +216,8 @@ def test_a_running_process_is_counted_and_its_neighbour_left_alone(program, tmp_
     assert counts(pprof.read(tmp_path / "profile.pb.gz")) == {"parse_digit": 4000}
 
 
-def test_a_command_that_starts_no_process_leaves_its_neighbour_alone(build, tmp_path):
-    program = build("calling.c", "-DCHILDLESS", "-fcf-protection=none")
-
-    with serving(program) as neighbour, serving(EVERPROF, *CALLS, "--", program, cwd=tmp_path) as target:
+def test_a_command_that_starts_no_process_leaves_its_neighbour_alone(childless, tmp_path):
+    with serving(childless) as neighbour, serving(EVERPROF, *CALLS, "--", childless, cwd=tmp_path) as target:
         assert target.is_probed() and not neighbour.is_probed()
 
 
@@ -263,6 +267,18 @@ def test_a_pattern_that_matches_nothing_gets_near_matches(program, tmp_path):
     assert "near matches: read_header" in result.stderr
 
 
+def test_a_command_that_can_never_match_is_not_run(program, childless, tmp_path):
+    typo = *CALLS, "--probe", "prase_digit", "--"
+
+    result = everprof(*typo, childless, "plain", 1, status=125, cwd=tmp_path)
+    assert "near matches: parse_digit" in result.stderr
+    assert not result.stdout and not list(tmp_path.iterdir())
+
+    result = everprof(*typo, program, "plain", 1, status=125, cwd=tmp_path)
+    assert "near matches: parse_digit" in result.stderr.partition("the command runs all the same")[0]
+    assert result.stdout
+
+
 def test_a_stripped_program_has_no_functions_of_its_own(build, tmp_path):
     result = everprof(*CALLS, "--", build("calling.c", "-s"), "plain", 1, status=125, cwd=tmp_path)
     assert "install or build its symbols" in result.stderr
@@ -283,25 +299,66 @@ def test_bad_input(arguments, status, message, tmp_path):
     assert message in everprof("record", *arguments, "--", "true", status=status, cwd=tmp_path).stderr
 
 
-def test_the_agent_probes_and_lets_go_as_its_file_changes(program, tmp_path):
-    config, usual = tmp_path / "c.yaml", "interval: 300ms\nfrequency: 199\ntype: [calls]\n"
-    config.write_text(usual)
+@contextlib.contextmanager
+def counting_agent(folder, target, settings):
+    """Yields the agent, and a function that gives it other settings."""
+    config, usual = folder / "c.yaml", "interval: 300ms\nfrequency: 199\n"
+    config.write_text(usual + settings)
 
     def reload(text):
         with agent.reloading():
-            replace_file(config, text)
+            replace_file(config, usual + text)
             agent.hang_up()
 
-    def stored():
-        return sum(counts(profile)["parse_digit"] for _, profile in stored_profiles(agent.store))
+    with configured(folder, target.pid, "--config", config) as agent:
+        yield agent, reload
 
-    with serving(program) as target, configured(tmp_path, target.pid, "--config", config) as agent:
+
+def stored_calls(agent):
+    return sum(counts(profile)["parse_digit"] for _, profile in stored_profiles(agent.store))
+
+
+def wait_for_probes(target):
+    wait_until(lambda: target.is_probed() or not target.ask("burn"))
+
+
+def test_the_agent_probes_and_lets_go_as_its_file_changes(program, tmp_path):
+    other_rule = "relabel_configs: [{target_label: team, replacement: shop}]\n"
+
+    with serving(program) as target, counting_agent(tmp_path, target, "type: [calls]") as (agent, reload):
         wait_until(lambda: "needs the key 'probe'" in agent.log())
-        reload(usual + "probe: [parse_digit]")
-        wait_until(lambda: target.ask("burn") and target.is_probed())
+        reload(other_rule + "type: [calls]\nprobe: [parse_digit]")
+        wait_for_probes(target)
         target.ask(4000)
-        wait_until(lambda: stored() >= 4000, pause=0.2)
-        reload("type: [cpu]")
+        wait_until(lambda: stored_calls(agent) >= 4000, pause=0.2)
+        reload(other_rule + "type: [cpu]\nprobe: [parse_digit]")
         wait_until(lambda: not target.is_probed())
 
-    assert stored() == 4000
+    assert stored_calls(agent) == 4000
+
+
+@pytest.mark.parametrize("reach", ["process", "file"])
+def test_the_agent_pauses_over_its_budget(program, reach, tmp_path):
+    rule = "relabel_configs: [{target_label: __types__, replacement: %s}]\n"
+    probes = f"probe: [parse_digit]\nprobe_reach: {reach}\n"
+
+    with (
+        serving(program) as target,
+        counting_agent(tmp_path, target, rule % "calls" + probes + "probe_budget: 1") as (agent, reload),
+    ):
+        wait_for_probes(target)
+        target.ask(400)
+        wait_until(lambda: not target.is_probed())
+        agent.wait_for("everprof_calls_pauses_total")
+        wait_until(lambda: "so calls counts nothing for" in agent.log())
+
+        reload(rule % "calls" + probes + "probe_budget: 0")
+        wait_until(target.is_probed)
+        target.ask(4000)
+        wait_until(lambda: stored_calls(agent) > 4000, pause=0.2)
+
+        reload(rule % "cpu" + probes + "probe_budget: 0")
+        wait_until(lambda: target.ask("burn") and not target.is_probed())
+        assert agent.metrics()["everprof_calls_pauses_total"] == 1
+
+    assert 4000 < stored_calls(agent) <= 4400  # the pause may have begun amid the first calls

@@ -74,6 +74,7 @@ def test_a_stack_that_the_runtime_has_cut_says_so(toolchain):
 
     assert heap.share(lambda sample: sample.truncated, lambda s: s.names.count("main.workDiscard") > 3) == 1
     assert heap.share(lambda sample: sample.whole, under("main.workKeep")) == 1
+    assert "--quality" not in both(toolchain)[0].log
 
 
 def test_a_running_goroutine_gets_no_stale_stack(tmp_path):
@@ -170,7 +171,7 @@ def test_top_and_collectors_get_goroutines(tmp_path, collector):
         options = "--type", "goroutine", "--push", collector.destination, "-d", "10ms"
         everprof("record", "-p", process.pid, *options, cwd=tmp_path, env=NO_PROXY)
 
-    assert "runtime.gopark" in shown
+    assert "main.park" in shown and "runtime.gopark" not in shown
     assert [push.profile.total(under("main.park")) for push in collector.accepted] == [PARKED]
 
 

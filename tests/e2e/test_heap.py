@@ -13,11 +13,11 @@ from pathlib import Path
 import pytest
 
 from support import pprof
-from support.configured import configured, replace_file
+from support.configured import configured, labels_of, replace_file
 from support.everprof import BUILD, EVERPROF, PROGRAMS, everprof, fails, run, running, wait_until
 from support.go import TOOLCHAINS, build_go
 from support.heap import ALLOC_SPACE, C_PLACES, EXACT, INUSE_SPACE, OPERATOR_PLACES, TRUE_AMOUNTS, amounts
-from support.store import stored_profiles
+from support.store import listed, stored_profiles
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="uprobes need root")
 
@@ -283,3 +283,27 @@ def test_the_agent_probes_by_rule_and_pauses_over_its_budget(sites, tmp_path):
         wait_until(lambda: steps.do("b") or steps.has_probes())
         reload("")
         wait_until(lambda: not steps.has_probes())
+
+
+def test_with_heap_on_for_all_the_agent_probes_only_what_a_rule_names(sites, tmp_path):
+    (tmp_path / "c.yaml").write_text(
+        "type: [cpu, heap]\ninterval: 200ms\nfrequency: 499\nlisten: none\nrelabel_configs:\n"
+        "  - {source_labels: [service_name], regex: chosen, target_label: __types__, replacement: heap}"
+    )
+    script = """"$0" agent --config c.yaml --store "$PWD/store" 2>log &
+        for name in other chosen; do
+            while printf wb; do sleep 0.05; done | OTEL_SERVICE_NAME=$name "$1" steps >/dev/null &
+        done
+        wait"""
+    namespace = "unshare", "--pid", "--fork", "--mount-proc", "--kill-child"
+
+    def services(kind):
+        entries = listed(tmp_path / "store")
+        return [labels_of(entry)["service_name"] for entry in entries if entry["profileType"] == kind]
+
+    with running(*namespace, "sh", "-c", script, EVERPROF, sites, cwd=tmp_path):
+        wait_until(lambda: everprof("list", "--store", tmp_path / "store", status=None).returncode == 0)
+        wait_until(lambda: services("HEAP") and services("CPU").count("other") > 3, pause=0.2)
+        assert set(services("HEAP")) == {"chosen"}
+
+    assert "covers only Go" not in (tmp_path / "log").read_text()

@@ -153,11 +153,13 @@ int main(int argc, char **argv)
 		in_children(argv);
 	} else if (strcmp(argv[1], "serve") == 0) {
 		serve();
+#ifndef CHILDLESS
 	} else if (strcmp(argv[1], "library") == 0) {
 		void (*step)(void) = plugin_step ?: dlsym(dlopen(getenv("PLUGIN"), RTLD_NOW), "plugin_step");
 
 		while (count--)
 			step();
+#endif
 	} else {
 		read_all((void *)count);
 		printf("%f\n", seconds() - start);

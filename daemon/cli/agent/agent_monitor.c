@@ -87,6 +87,8 @@ static void append_samples(struct buffer *out, const struct sample_counts *count
 	             "Calls of native allocators that the probes of heap have slowed.");
 	metric_count(out, "everprof_heap_pauses_total", counts->heap.pauses,
 	             "Times that heap took its probes out of a process for going over the budget.");
+	metric_count(out, "everprof_calls_pauses_total", counts->call_pauses,
+	             "Times that calls took all its probes out for going over the budget.");
 
 	struct metric dropped =
 		metric_begin(out, "everprof_samples_dropped_total", "Samples taken and not kept.");

@@ -9,6 +9,7 @@
 enum {
 	DEFAULT_HZ = 19,
 	DEFAULT_HEAP_CALLS_PER_SECOND = 10000,
+	DEFAULT_PROBED_CALLS_PER_SECOND = 20000,
 	LOG_GROUPS = 2,
 };
 #define DEFAULT_INTERVAL_NS (10 * SECOND_NS)
@@ -72,6 +73,9 @@ static const struct option cpu_options[] = {
 	{ "cpu-limit", 0, "PERCENT",
 	  "Sample less above this share of one CPU, or none (1% for each CPU, at least 5%)", option_cpu_limit,
 	  FIELD(cpu_limit) },
+	{ "probe-budget", 0, "CALLS",
+	  "For calls: pause all probes above so many calls a second (20000); 0 for never", option_number,
+	  FIELD(profiling.probes.calls_per_second) },
 	{ 0 },
 };
 
@@ -94,6 +98,7 @@ void agent_settings_init(struct agent_settings *settings)
 		.interval_ns = DEFAULT_INTERVAL_NS,
 		.profiling.frequency_hz = DEFAULT_HZ,
 		.profiling.heap.calls_per_second = DEFAULT_HEAP_CALLS_PER_SECOND,
+		.profiling.probes.calls_per_second = DEFAULT_PROBED_CALLS_PER_SECOND,
 		.store.dir = DEFAULT_STORE_DIR,
 	};
 }
@@ -149,10 +154,10 @@ struct option_groups agent_tables_keys(const struct agent_tables *tables)
 
 bool agent_option_is_live(const struct option *option)
 {
-	static const char *const live[] = { "enabled",    "type",       "frequency",   "interval",
-		                            "label",      "push",       "verbose",     "quiet",
-		                            "log-format", "cpu-limit",  "heap-sample", "heap-budget",
-		                            "probe",      "probe-reach" };
+	static const char *const live[] = { "enabled",    "type",        "frequency",   "interval",
+		                            "label",      "push",        "verbose",     "quiet",
+		                            "log-format", "cpu-limit",   "heap-sample", "heap-budget",
+		                            "probe",      "probe-reach", "probe-budget" };
 
 	for (size_t i = 0; i < COUNT_OF(live); i++)
 		if (text_equal(option->name, live[i]))

@@ -54,5 +54,8 @@ struct type_source_kind {
 	bool (*finish)(struct type_source *source);
 };
 
+/* Whether some rule names __types__. */
+bool rules_choose_types(const struct pipeline_options *options);
+
 /* NULL ends it. */
 extern const struct type_source_kind *const type_source_registry[];

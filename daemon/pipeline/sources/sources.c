@@ -38,7 +38,7 @@ static int start(struct type_sources *sources, size_t index, unsigned types, str
 	return r;
 }
 
-static bool rules_choose_types(const struct pipeline_options *options)
+bool rules_choose_types(const struct pipeline_options *options)
 {
 	scoped_value(labels_done) struct labels keys = { 0 };
 

@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "pipeline/sources/call_budget.h"
 #include "pipeline/sources/heap/allocator.h"
-#include "pipeline/sources/heap/call_budget.h"
 #include "pipeline/sources/heap/probe_places.h"
 
 #include "heap_probe.h"

@@ -74,12 +74,22 @@ void attachments_drop_process(struct attachments *attachments, uint32_t pid)
 	release_all(attachments, map_remove(&attachments->by_pid, pid));
 }
 
+static bool release_process(void *first, void *attachments)
+{
+	release_all(attachments, first);
+	return true;
+}
+
+void attachments_drop_all(struct attachments *attachments)
+{
+	map_remove_if(&attachments->by_pid, release_process, attachments);
+}
+
 void attachments_free(struct attachments *attachments)
 {
 	if (!attachments)
 		return;
-	map_each(slot, &attachments->by_pid)
-		release_all(attachments, slot->value);
+	attachments_drop_all(attachments);
 	map_each(slot, &attachments->pending)
 		free(slot->value);
 	map_done(&attachments->by_pid);

@@ -29,6 +29,7 @@ void attachments_want(struct attachments *attachments, uint32_t pid, struct file
 void attachments_inherit(struct attachments *attachments, uint32_t parent_pid, uint32_t pid,
                          int64_t since_ns);
 void attachments_drop_process(struct attachments *attachments, uint32_t pid);
+void attachments_drop_all(struct attachments *attachments);
 
 /* `files_changed` is as probed_files_collect() says. */
 void attachments_work(struct attachments *attachments, bool files_changed);

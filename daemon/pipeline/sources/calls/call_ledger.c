@@ -9,7 +9,7 @@
 
 struct account {
 	struct kept_stack *stack;
-	uint64_t paid;
+	uint64_t found, paid;
 	int64_t since_ns, seen_ns;
 	bool serves_once; /* it has an interpreter's frames, which the kernel does not compare */
 };
@@ -183,6 +183,10 @@ static bool visit(void *context, const struct call_key *key, const struct call_c
 	bool is_settled = account && settle(ledger, account, key, entry);
 
 	ledger->unsettled += !is_settled;
+	if (account) {
+		ledger->new_calls += entry->count - account->found;
+		account->found = entry->count;
+	}
 	if (account && is_settled && is_final)
 		account_free(map_remove(&ledger->accounts, entry->id));
 	else if (account)
@@ -230,7 +234,7 @@ void call_ledger_read(struct call_ledger *ledger, struct call_watch *watch)
 
 	ledger->now_ns = capture_read(collector->options.capture, &sink);
 	ledger->may_get_stacks = collector->waiting.first;
-	ledger->unsettled = 0;
+	ledger->unsettled = ledger->new_calls = 0;
 	call_watch_read(watch, visit, ledger);
 	map_remove_if(&ledger->accounts, drop_if_orphan, ledger);
 	map_remove_if(&ledger->processes, drop_if_ended, ledger);

@@ -10,6 +10,7 @@ struct call_ledger {
 	struct map accounts;  /* by the ID of an entry */
 	struct map processes; /* by PID: the latest of a chain */
 	size_t unsettled;     /* entries that the last reading had to put off */
+	uint64_t new_calls;   /* that the last reading found, whether or not it put them off */
 	int64_t now_ns;
 	bool may_get_stacks;
 };

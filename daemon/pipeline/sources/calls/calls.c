@@ -1,9 +1,12 @@
 #include "pipeline/sources/calls/calls.h"
 
+#include <inttypes.h>
+
 #include "base/arith.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "pipeline/sources/call_budget.h"
 #include "pipeline/sources/calls/call_ledger.h"
 #include "pipeline/sources/calls/prober.h"
 
@@ -24,6 +27,8 @@ struct calls {
 	ARRAY(char *) patterns;
 	enum probe_reach reach;
 	struct probe_notes notes;
+	struct call_budget budget;
+	int64_t rest_end_ns;
 };
 
 static bool is_agent(const struct calls *calls)
@@ -41,6 +46,8 @@ static void stop_probing(struct calls *calls)
 {
 	prober_free(take(calls->prober));
 	calls->source.fd = -1;
+	calls->budget = (struct call_budget){ 0 };
+	calls->rest_end_ns = 0;
 	probe_notes_done(&calls->notes);
 	calls->notes = (struct probe_notes){ 0 };
 	array_each(pattern, &calls->patterns)
@@ -79,21 +86,21 @@ static int start_probing(struct calls *calls, struct error *err)
 	return r;
 }
 
-/* A command may yet load what matches. What is running already is unlikely to. */
+/* Some commands may yet load what matches. What is running already is unlikely to. */
 static int check_matches(struct calls *calls, struct error *err)
 {
 	scoped_value(buffer_done) struct buffer lines = { 0 };
 
 	if (calls->notes.function_count)
 		return 0;
-	if (calls->source.options->command) {
-		log_warning("calls: nothing can be probed so far; what the command runs or loads is searched "
-		            "too");
-		return 0;
-	}
 	probe_notes_describe(&calls->notes, &lines);
 	log_lines(&lines);
-	return error_set(err, -ENOENT, "no function can be probed");
+	if (!calls->source.options->command || !prober_expects_more_code(calls->prober))
+		return error_set(err, -ENOENT, "no function can be probed");
+	log_warning(
+		"calls: nothing can be probed so far; the command runs all the same, as it may run or load "
+		"other code, which is searched too");
+	return 0;
 }
 
 static int start(struct type_source *source, struct error *err)
@@ -167,6 +174,25 @@ static void on_stack(struct type_source *source, const struct sample *sample, st
 	call_ledger_add_stack(&((struct calls *)source)->ledger, sample, stack);
 }
 
+/* One budget for all processes also holds for brief ones, and for the probes of whole files. */
+static void charge(struct calls *calls, uint64_t count, int64_t now_ns)
+{
+	uint64_t calls_per_second = calls->source.options->probes.calls_per_second;
+	bool rests = calls_per_second && now_ns < calls->rest_end_ns;
+	int64_t rest_ns = call_budget_spend(&calls->budget, rests ? 0 : count, calls_per_second, now_ns);
+
+	if (!rests)
+		calls->rest_end_ns = now_ns + rest_ns;
+	prober_set_paused(calls->prober, rests || rest_ns);
+	if (rest_ns)
+		log_message(calls->source.collector->call_pauses++ ? LOG_LEVEL_DEBUG : LOG_LEVEL_WARNING,
+		            "the probed functions are called more than %" PRIu64 " times a second, so calls "
+		            "counts nothing for %" PRId64
+		            " s, and again whenever they are; --probe-budget sets "
+		            "the limit",
+		            calls_per_second, rest_ns / SECOND_NS);
+}
+
 static void read_counts(struct calls *calls)
 {
 	struct collector *collector = calls->source.collector;
@@ -179,6 +205,8 @@ static void read_counts(struct calls *calls)
 		                        "calls are missing, and counted as dropped: there were too many "
 		                        "different callers and processes at once");
 	call_ledger_read(&calls->ledger, calls->watch);
+	if (calls->prober)
+		charge(calls, calls->ledger.new_calls + lost, now_ns);
 	calls->next_read_ns = now_ns + (calls->ledger.unsettled ? READ_EVERY_NS / 4 : READ_EVERY_NS);
 }
 

@@ -41,6 +41,7 @@ struct prober {
 	int epoll_fd;
 	int64_t next_sweep_ns;
 	bool is_counting; /* what is probed from now on is late */
+	bool is_paused;
 };
 
 static int watch_descriptors(struct prober *prober)
@@ -61,6 +62,14 @@ static bool may_have_children(const struct prober *prober)
 	const struct startup_file *program = prober->startup.items;
 
 	return prober->scope->kind == SCOPE_COMMAND && (!program || program->may_start_processes);
+}
+
+bool prober_expects_more_code(const struct prober *prober)
+{
+	array_each(file, &prober->startup)
+		if (file->may_bring_code)
+			return true;
+	return !prober->startup.count;
 }
 
 /* A command is counted exactly, whoever else runs its program. The agent cannot know who will. */
@@ -170,10 +179,27 @@ void prober_remove_process(struct prober *prober, uint32_t pid)
 	free(map_remove(&prober->targets, pid));
 }
 
+static void read_all_mappings(struct prober *prober)
+{
+	map_each(slot, &prober->targets)
+		read_mappings(prober, slot->key);
+}
+
+void prober_set_paused(struct prober *prober, bool is_paused)
+{
+	if (is_paused == prober->is_paused)
+		return;
+	prober->is_paused = is_paused;
+	if (is_paused)
+		attachments_drop_all(prober->attachments);
+	else
+		read_all_mappings(prober);
+}
+
 static void want_mapping(struct prober *prober, const struct file_locator *locator, const char *path,
                          bool is_program, int64_t since_ns)
 {
-	if (locator->identity.inode && !mapping_is_anonymous(locator->identity, path))
+	if (!prober->is_paused && locator->identity.inode && !mapping_is_anonymous(locator->identity, path))
 		attachments_want(
 			prober->attachments, locator->tid,
 			(struct file_use){ probed_files_want(prober->files, locator, path, is_program),
@@ -234,8 +260,7 @@ void prober_on_event(struct prober *prober, const struct process_event *event, b
 		probe_notes_add_trouble(prober->options.notes,
 		                        "calls may be missing: process events were lost, so some files may "
 		                        "have been probed late");
-		map_each(slot, &prober->targets)
-			read_mappings(prober, slot->key);
+		read_all_mappings(prober);
 	} else if (is_wanted) {
 		prober_add_process(prober, event->pid);
 	}
@@ -271,6 +296,9 @@ static void sweep(struct prober *prober, int64_t now_ns)
 		scope_filter_read_cgroup(&prober->filter);
 		each_listed_process(add_if_in_scope, prober);
 	}
+	/* The probes of a whole file belong to no process, and so do not go with the last one. */
+	if (prober->is_paused || (prober->options.is_choosy && !prober->targets.count))
+		attachments_drop_all(prober->attachments);
 	attachments_touch_files(prober->attachments, now_ns);
 	probed_files_drop_unwanted(prober->files, now_ns - KEEP_UNUSED_FILES_NS);
 }

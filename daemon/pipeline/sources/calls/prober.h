@@ -24,10 +24,16 @@ void prober_free(struct prober *prober);
 /* Blocks until the command's files, or the processes that are running, have their probes. */
 int prober_prepare(struct prober *prober, struct error *err);
 
+/* Whether the command may run or load code other than that which has been searched ahead. */
+bool prober_expects_more_code(const struct prober *prober);
+
 void prober_add_process(struct prober *prober, uint32_t pid);
 bool prober_has_process(const struct prober *prober, uint32_t pid);
 void prober_remove_process(struct prober *prober, uint32_t pid);
 void prober_on_event(struct prober *prober, const struct process_event *event, bool maps_program);
+
+/* While it is paused there are no probes, but it keeps track of the processes. */
+void prober_set_paused(struct prober *prober, bool is_paused);
 
 /* Call it when the descriptor is readable, and every second or sooner. */
 void prober_work(struct prober *prober, int64_t now_ns);

@@ -36,13 +36,16 @@ struct heap {
 /* Probes cost every call, so somebody must have chosen the process. */
 static enum choice {
 	CHOICE_NONE,
+	CHOICE_BY_LABEL, /* the type is on for all, but only a process's own __types__ brings probes */
 	CHOICE_BY_SCOPE,
 	CHOICE_BY_RULES,
 } choice_of(const struct pipeline_options *options)
 {
+	bool has_rules = options->rules && options->rules->count;
+
 	if (options->capture.scope.kind == SCOPE_ALL && options->types & PROFILE_HEAP)
-		return CHOICE_NONE;
-	return options->rules && options->rules->count ? CHOICE_BY_RULES : CHOICE_BY_SCOPE;
+		return has_rules ? CHOICE_BY_LABEL : CHOICE_NONE;
+	return has_rules ? CHOICE_BY_RULES : CHOICE_BY_SCOPE;
 }
 
 static void add_target(void *context, uint32_t pid)
@@ -64,6 +67,11 @@ static void on_verdict(struct type_source *source, const struct sample *sample, 
 	if (!heap->watch || choice_of(source->options) == CHOICE_NONE || !sample->has_user_stack ||
 	    process->ended_ns)
 		return;
+	if (choice_of(source->options) == CHOICE_BY_LABEL) {
+		const struct member *member = interval_member(source->collector->open, process);
+
+		types = member ? member->own_types : 0;
+	}
 	if (types & PROFILE_HEAP)
 		add_target(heap, process->pid);
 	else
@@ -178,13 +186,12 @@ static void reconfigure(struct type_source *source)
 	const struct capture_scope *scope = &options->capture.scope;
 	enum choice choice = choice_of(options);
 
-	if (choice == CHOICE_NONE)
+	if (choice == CHOICE_NONE || (choice == CHOICE_BY_LABEL && !rules_choose_types(options)))
 		log_warning_once(
 			"heap for all processes covers only Go programs, as probes slow every allocation of "
 			"the others; choose those with %s",
-			options->capture.continuous
-				? "a scope, or with __types__ in a rule in place of --type"
-				: "a command, --pid, --comm, --cgroup or --unit");
+			options->capture.continuous ? "a scope, or with __types__ in a rule"
+						    : "a command, --pid, --comm, --cgroup or --unit");
 	if (!heap->watch)
 		return;
 	heap_watch_set_mean(heap->watch, options->heap.sample_bytes);

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "pipeline/sources/heap/call_budget.h"
+#include "pipeline/sources/call_budget.h"
 #include "pipeline/sources/heap/probe_job.h"
 
 struct target {

@@ -1,4 +1,4 @@
-/* Decides when a process calls its allocator too often to stay probed, and for how long it then rests. */
+/* Decides when probed functions are called too often to stay probed, and for how long they then rest. */
 #pragma once
 
 #include <stdint.h>

@@ -1,4 +1,4 @@
-#include "pipeline/sources/heap/call_budget.h"
+#include "pipeline/sources/call_budget.h"
 
 #include <math.h>
 
