@@ -23,6 +23,7 @@ __asm__(".pushsection .text\n" FUNCTION(tests_first,
                                         FUNCTION(jumps_to_data, "je holds_data; ret")
                                                 FUNCTION(holds_data, "ret; .byte 0xb8") ".popsection");
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
 #define LABEL(name) extern const char name[] __attribute__((visibility("hidden")))
 LABEL(tests_first);
 LABEL(its_branch);
