@@ -24,6 +24,12 @@ static inline int command_fail(int status, const struct error *err)
 	return status;
 }
 
+/* The same for a negative errno, of which -EINVAL is wrong usage. */
+static inline int command_fail_by_code(int code, const struct error *err)
+{
+	return command_fail(code == -EINVAL ? EXIT_USAGE : EXIT_FAILURE, err);
+}
+
 int command_agent(int argc, char **argv);
 int command_record(int argc, char **argv);
 int command_diff(int argc, char **argv);

@@ -347,7 +347,7 @@ int command_diff(int argc, char **argv)
 	if (r == 0 && outputs_want_processes(command.outputs))
 		r = error_set(&err, -EINVAL, "a diff is one file; give -o a file's name");
 	if (r < 0)
-		return command_fail(r == -EINVAL ? EXIT_USAGE : EXIT_FAILURE, &err);
+		return command_fail_by_code(r, &err);
 	if (run(&command, &err) < 0)
 		return command_fail(EXIT_FAILURE, &err);
 	return command.comparison.regression_count ? EXIT_REGRESSION : EXIT_SUCCESS;

@@ -229,23 +229,13 @@ int command_export(int argc, char **argv)
 {
 	scoped_value(export_settings_done) struct export_settings settings = { 0 };
 	scoped_value(selection_done) struct selection selection = { 0 };
-	const struct option_group groups[] = {
-		{ "Selection", selection_options, &settings.selection },
-		{ "Paging", paging_options, &settings.paging },
-		{ "Output", output_options, &settings.output },
-	};
-	const struct command_syntax syntax = {
-		.name = "export",
-		.usage = USAGE,
-		.groups = groups,
-		.group_count = COUNT_OF(groups),
-	};
+	const struct paging_command command = { "export",         USAGE,          &settings.selection,
+		                                &settings.paging, output_options, &settings.output };
 	struct error err;
-	int r = options_parse(&syntax, argc, argv, NULL, &err)
-	                ?: selection_resolve(&settings.selection, NULL, &selection, &err);
+	int r = paging_command_parse(&command, argc, argv, &selection, &err);
 
 	if (r != 0)
 		return options_exit_status(r, &err);
 	r = run_export(&settings, &selection, &err);
-	return r < 0 ? command_fail(r == -EINVAL ? EXIT_USAGE : EXIT_FAILURE, &err) : EXIT_SUCCESS;
+	return r < 0 ? command_fail_by_code(r, &err) : EXIT_SUCCESS;
 }

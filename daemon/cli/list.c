@@ -10,6 +10,8 @@
 #include "store/timestamp.h"
 #include "view/text_table.h"
 
+#define USAGE "Usage: everprof list [OPTIONS]\n\nShows one page of the stored profiles, the oldest first."
+
 struct list_settings {
 	struct selection_settings selection;
 	struct paging_settings paging;
@@ -115,24 +117,13 @@ int command_list(int argc, char **argv)
 {
 	scoped_value(list_settings_done) struct list_settings settings = { 0 };
 	scoped_value(selection_done) struct selection selection = { 0 };
-	const struct option_group groups[] = {
-		{ "Selection", selection_options, &settings.selection },
-		{ "Paging", paging_options, &settings.paging },
-		{ "Output", list_options, &settings },
-	};
-	const struct command_syntax syntax = {
-		.name = "list",
-		.usage = "Usage: everprof list [OPTIONS]\n\nShows one page of the stored profiles, the "
-			 "oldest first.",
-		.groups = groups,
-		.group_count = COUNT_OF(groups),
-	};
+	const struct paging_command command = { "list",           USAGE,        &settings.selection,
+		                                &settings.paging, list_options, &settings };
 	struct error err;
-	int r = options_parse(&syntax, argc, argv, NULL, &err)
-	                ?: selection_resolve(&settings.selection, NULL, &selection, &err);
+	int r = paging_command_parse(&command, argc, argv, &selection, &err);
 
 	if (r != 0)
 		return options_exit_status(r, &err);
 	r = list(&settings, &selection, &err);
-	return r < 0 ? command_fail(r == -EINVAL ? EXIT_USAGE : EXIT_FAILURE, &err) : EXIT_SUCCESS;
+	return r < 0 ? command_fail_by_code(r, &err) : EXIT_SUCCESS;
 }

@@ -199,6 +199,6 @@ int command_report(int argc, char **argv)
 		r = error_set(&err, -EINVAL,
 		              "a report is one file; give -o a file's name, or see 'everprof export'");
 	if (r < 0)
-		return command_fail(r == -EINVAL ? EXIT_USAGE : EXIT_FAILURE, &err);
+		return command_fail_by_code(r, &err);
 	return run(&command, &err) < 0 ? command_fail(EXIT_FAILURE, &err) : EXIT_SUCCESS;
 }

@@ -238,7 +238,7 @@ int command_top(int argc, char **argv)
 	if (r == 0 && __builtin_popcount(command.options.types) != 1)
 		r = error_set(&command.err, -EINVAL, "top shows one type at a time; give --type one name");
 	if (r < 0)
-		return command_fail(r == -EINVAL ? EXIT_USAGE : EXIT_FAILURE, &command.err);
+		return command_fail_by_code(r, &command.err);
 	r = start(&command) ?: run(&command);
 	full_screen_leave(&command.screen);
 	return r < 0 ? command_fail(EXIT_FAILURE, &command.err) : EXIT_SUCCESS;

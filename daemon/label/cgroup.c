@@ -130,13 +130,6 @@ const char *cgroup_telling_path(const char *path, const char *lines, char room[P
 	return best;
 }
 
-struct cgroup_facts cgroup_facts_of_lines(const char *lines)
-{
-	char room[PATH_MAX];
-
-	return cgroup_facts_of_path(cgroup_telling_path(NULL, lines, room));
-}
-
 /* An old runtime on a hybrid host leaves its containers in its own unit. */
 bool cgroup_may_hide_container(const char *path)
 {

@@ -21,9 +21,6 @@ struct cgroup_facts {
 
 struct cgroup_facts cgroup_facts_of_path(const char *path);
 
-/* For the text of /proc/PID/cgroup, in which any one hierarchy may be the only one that knows. */
-struct cgroup_facts cgroup_facts_of_lines(const char *lines);
-
 /*
  * The path that says most about a process: `path`, from the unified hierarchy, or under cgroup v1 one of
  * `lines`, which is then copied to `room`. Either may be NULL; the result is not.

@@ -399,7 +399,7 @@ int command_agent(int argc, char **argv)
 	agent.options.capture.continuous = true;
 	r = profiling_settings_apply(&settings->profiling, &agent.options, &err);
 	if (r < 0)
-		return command_fail(r == -EINVAL ? EXIT_USAGE : EXIT_FAILURE, &err);
+		return command_fail_by_code(r, &err);
 	if (start(&agent, &err) < 0)
 		return command_fail(EXIT_FAILURE, &err);
 	run(&agent);

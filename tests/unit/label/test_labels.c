@@ -37,12 +37,19 @@ static void cgroup_paths(void **state)
 	}
 }
 
+static struct cgroup_facts facts_of_lines(const char *lines)
+{
+	char room[PATH_MAX];
+
+	return cgroup_facts_of_path(cgroup_telling_path(NULL, lines, room));
+}
+
 static void cgroup_lines_of_old_hierarchies(void **state)
 {
-	struct cgroup_facts service = cgroup_facts_of_lines(
+	struct cgroup_facts service = facts_of_lines(
 		"4:cpu:/user.slice/user@7.service\n1:name=systemd:/system.slice/a.service\n0::/\n");
 	struct cgroup_facts container =
-		cgroup_facts_of_lines("4:cpu:/docker/" ID "\n0::/system.slice/containerd.service");
+		facts_of_lines("4:cpu:/docker/" ID "\n0::/system.slice/containerd.service");
 
 	assert_string_equal(service.unit, "a.service");
 	assert_string_equal(container.container_id, ID);
