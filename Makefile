@@ -2,7 +2,10 @@
 # make test       set up and run the tests      make install copy the program to PREFIX
 # make lint       linters and type checkers     make format  rewrite the sources in the house format
 # make sanitize   build with ASan and UBSan     make test-sanitize, test-guest, test-package   further suites
+# make ARCH=arm64   cross-build build/arm64/everprof        make test-arm64   test that in a guest
 # make deb, make dist, make image   the Debian package, the tarball and the container image
+
+include packaging/architecture.mk
 
 BUILD ?= build
 PREFIX ?= /usr/local
@@ -16,17 +19,16 @@ JOBS ?= $(shell nproc)
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
 	-Wno-unused-parameter -Wno-missing-field-initializers -Wno-format-nonliteral $(WERROR)
-SOURCE_FLAGS := -std=gnu17 -D_GNU_SOURCE -Idaemon -Iinclude -isystem $(BUILD)/generated
+SOURCE_FLAGS := -std=gnu17 -fsigned-char -D_GNU_SOURCE -Idaemon -Iinclude -isystem $(BUILD)/generated
 HARDENING := -fstack-protector-strong -fstack-clash-protection $(if $(SANITIZE),,-D_FORTIFY_SOURCE=2)
 COMPILE = $(CC) $(SOURCE_FLAGS) $(WARNINGS) -Wno-format-truncation -Wno-psabi $(HARDENING) $(SANITIZE) $(CPPFLAGS) \
 	$(CFLAGS) -MD -MP
 LINK = $(CC) $(SANITIZE) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed,-z,relro,-z,now
 LIBRARIES := -lbpf -ldw -lelf -lzstd -llzma -ldeflate -lz -lprotobuf-c -lcurl -lcrypto -lsqlite3 -lseccomp -lpcre2-8 -lmd -ljansson \
 	-lyaml -levent_extra -levent_core -liberty -lm -pthread
-BPF_FLAGS := -target bpf -mcpu=v3 -D__TARGET_ARCH_x86 -std=gnu17 -Iinclude \
-	-idirafter /usr/include/$(shell uname -m)-linux-gnu
+BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu17 -Iinclude $(BPF_ARCH_FLAGS)
 
-SOURCES := $(sort $(shell find daemon -name '*.c'))
+SOURCES := $(filter-out $(FOREIGN_SOURCES),$(sort $(shell find daemon -name '*.c')))
 PROTOS := $(wildcard proto/*.proto)
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/generated/%.skel.h,$(wildcard bpf/*.bpf.c))
 GENERATED := $(SKELETONS) $(PROTOS:proto/%.proto=$(BUILD)/generated/%.pb-c.h)
@@ -59,7 +61,7 @@ $(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: proto/%.proto
 	protoc-c -Iproto --c_out=$(@D) $<
 
 # The linker step drops the DWARF and keeps the BTF.
-$(BUILD)/generated/%.skel.h: bpf/%.bpf.c $(wildcard bpf/*.h include/*.h)
+$(BUILD)/generated/%.skel.h: bpf/%.bpf.c $(wildcard bpf/*.h include/*.h) | $(SYSROOT)
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -Wall $(WERROR) -O2 -g -c -o $(@D)/$*.debug.o $<
 	$(BPFTOOL) gen object $(@D)/$*.bpf.o $(@D)/$*.debug.o

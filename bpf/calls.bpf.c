@@ -122,13 +122,13 @@ __noinline int describe_call(struct call_key *key, __u64 cookie)
 	if (!key || !is_in_scope(task, &ids))
 		return 0;
 	key->program = program_key_of(ids.pid, task->group_leader->start_boottime, task->self_exec_id);
-	key->address = registers->rip;
-	key->return_address = go_read_word(registers->rsp);
+	struct probed_call call = probed_call_of(registers);
+	key->address = call.pc;
+	key->return_address = probed_return_address(registers);
 	key->tid = ids.tid;
 	key->epoch = shared.epoch;
 	if (!bpf_map_lookup_elem(&managed_programs, &(__u64){ key->program }))
-		key->stack = print_stack(registers->rip, registers->rsp, registers->r14,
-		                         cookie & CALL_COOKIE_IS_GO);
+		key->stack = print_stack(call.pc, call.sp, call.goroutine, cookie & CALL_COOKIE_IS_GO);
 	return (int)ids.pid;
 }
 

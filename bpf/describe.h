@@ -2,7 +2,7 @@
 /* Fills in the fixed part of a task's record. */
 #pragma once
 
-#include "x86_64.h"
+#include "machine.h"
 
 static __always_inline void describe_task(struct task_struct *task, struct sample_record *record)
 {

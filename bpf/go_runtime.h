@@ -8,7 +8,7 @@
 
 #include "go_thread.h"
 #include "kernel.h"
-#include "x86_64.h"
+#include "machine.h"
 
 enum {
 	/* Every Go thread has an alternate signal stack: of this size, unless C code set one first. */
@@ -16,7 +16,9 @@ enum {
 	/* m.curg since Go 1.25, and before. */
 	GO_M_GOROUTINE_AT = 184,
 	GO_M_OLD_GOROUTINE_AT = 192,
-	/* How far below the thread pointer the current `g` is looked for. */
+	/* g.sched.lr since Go 1.25. Before, this word is 0 and the next one has it. */
+	GO_G_SAVED_LINK_AT = 88,
+	/* How far from the thread pointer the current `g` is looked for. */
 	GO_TLS_WORDS = 256,
 	GO_TLS_WORDS_PER_READ = 16,
 };
@@ -93,20 +95,23 @@ __noinline __u64 go_m_from_words(__u64 address, __u64 sp)
 }
 
 /*
- * Go code keeps the current `g` in r14. C code and assembly do not, and then it is thread-local:
- * in the last word if the program has no other such variable, else wherever the linker put it.
+ * Go code keeps the current `g` in a register. C code and assembly do not, and then it is thread-local:
+ * in the nearest word if the program has no other such variable, else wherever the linker put it.
  */
-__noinline __u64 go_find_m(__u64 r14, __u64 sp)
+__noinline __u64 go_find_m(__u64 in_register, __u64 sp)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 tls_end = thread_pointer(task);
+	__u64 pointer = thread_pointer(task);
 
 	if (!task->sas_ss_size)
 		return 0;
-	__u64 m = go_m_from(go_read_word(tls_end - sizeof(__u64)), sp) ?: go_m_from(r14, sp);
+	__u64 m = go_m_from(go_read_word(thread_local_at(pointer, 0, sizeof(__u64))), sp)
+	                  ?: go_m_from(in_register, sp);
 	if (m || task->sas_ss_size != GO_SIGNAL_STACK_BYTES)
 		return m;
-	for (__u64 words = GO_TLS_WORDS_PER_READ; words <= GO_TLS_WORDS && !m; words += GO_TLS_WORDS_PER_READ)
-		m = go_m_from_words(tls_end - words * sizeof(__u64), sp);
+	for (__u64 words = 0; words < GO_TLS_WORDS && !m; words += GO_TLS_WORDS_PER_READ)
+		m = go_m_from_words(thread_local_at(pointer, words * sizeof(__u64),
+		                                    GO_TLS_WORDS_PER_READ * sizeof(__u64)),
+		                    sp);
 	return m;
 }

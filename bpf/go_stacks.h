@@ -10,8 +10,6 @@ enum {
 	GO_SYSTEM_STACK_SLACK_BYTES = 256,
 	/* Deeper than this, a system stack that the thread has left holds C code that called Go. */
 	GO_IDLE_SYSTEM_STACK_BYTES = 256,
-	/* Without a C library the thread pointer is in the `m`, within this distance of its start. */
-	GO_M_TLS_END = 256,
 	GO_MAX_VDSO_FRAMES = 4,
 };
 
@@ -36,6 +34,10 @@ __noinline int go_add_thread(__u64 m)
 	if (goroutine) {
 		thread->goroutine = (struct go_stack){ g.low, g.high, g.saved_sp };
 		thread->goroutine_saved_pc = g.saved_pc;
+		if (HAS_LINK_REGISTER)
+			thread->goroutine_saved_link =
+				go_read_word(goroutine + GO_G_SAVED_LINK_AT)
+					?: go_read_word(goroutine + GO_G_SAVED_LINK_AT + sizeof(__u64));
 		go_add_labels(goroutine);
 	}
 	if (!draft_add_section(draft, section, SECTION_GO_THREAD, 0, go_thread_size(thread)))
@@ -63,7 +65,7 @@ static __always_inline __u64 go_system_top(const struct go_stack *stack, __u64 m
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u64 top = stack->high + GO_SYSTEM_STACK_SLACK_BYTES;
 
-	if (thread_pointer(task) - m < GO_M_TLS_END)
+	if (go_runs_without_libc(task, m))
 		return stack->high;
 	__u64 native_top = stack_top(task, sp);
 	return native_top > top ? native_top : top;
@@ -76,7 +78,7 @@ static __always_inline __u64 go_system_top(const struct go_stack *stack, __u64 m
 static __always_inline bool go_describe_thread(struct draft *draft, __u64 sp, struct go_ranges *ranges)
 {
 	const __u64 *registers = draft->record.registers.values;
-	__u64 m = go_find_m(registers[REGISTER_R14], sp);
+	__u64 m = go_find_m(registers[REGISTER_GOROUTINE], sp);
 	__u32 at = m ? go_add_thread(m) : 0;
 	struct section *section = at ? draft_at(draft, at) : NULL;
 

@@ -119,7 +119,7 @@ static __always_inline bool is_nested(const struct call *call, __u64 sp)
 	if (sp > call->sp)
 		return false;
 	if (call->place == HEAP_NEW)
-		return sp < call->sp && word_at(call->sp) == call->return_address;
+		return sp < call->sp && (HAS_LINK_REGISTER || word_at(call->sp) == call->return_address);
 	return BPF_CORE_READ((struct task_struct___probed *)bpf_get_current_task_btf(), utask, depth) > 0;
 }
 
@@ -127,7 +127,9 @@ SEC("uprobe")
 int enter_allocator(struct pt_regs *registers)
 {
 	__u64 place = bpf_get_attach_cookie(registers);
-	__u64 first = registers->rdi, second = registers->rsi, third = registers->rdx, sp = registers->rsp;
+	struct probed_call entry = probed_call_of(registers);
+	__u64 first = entry.arguments[0], second = entry.arguments[1], third = entry.arguments[2],
+	      sp = entry.sp;
 	struct task_ids ids = {};
 	struct heap_process *process = current_process(&ids);
 
@@ -143,7 +145,7 @@ int enter_allocator(struct pt_regs *registers)
 		bpf_task_storage_get(&calls, bpf_get_current_task_btf(), 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
 	if (!call || is_nested(call, sp))
 		return 0;
-	*call = (struct call){ sp, word_at(sp), place, second, first };
+	*call = (struct call){ sp, probed_return_address(registers), place, second, first };
 	if (place == HEAP_MALLOC || place == HEAP_NEW)
 		call->bytes = first;
 	else if (place == HEAP_CALLOC)
@@ -241,7 +243,7 @@ static __always_inline void start_at_caller(struct sample_record *record, const 
                                             __u64 entry_sp)
 {
 	record->registers.values[REGISTER_PC] = call->return_address;
-	record->registers.values[REGISTER_SP] = entry_sp + sizeof(__u64);
+	record->registers.values[REGISTER_SP] = entry_sp + CALL_PUSHED_BYTES;
 }
 
 /* For when another thread holds the draft: the bytes and the caller are right, but the stack is cut. */
@@ -299,9 +301,9 @@ static __always_inline void send_with_stack(__u64 entry_sp)
 SEC("uprobe")
 int leave_allocator(struct pt_regs *registers)
 {
-	__u64 entry_sp =
-		registers->rsp - (bpf_get_attach_cookie(registers) == HEAP_AFTER_RETURN ? sizeof(__u64) : 0);
-	__u64 mean = end_call(entry_sp, registers->rax);
+	__u64 entry_sp = probed_call_of(registers).sp -
+	                 (bpf_get_attach_cookie(registers) == HEAP_AFTER_RETURN ? CALL_PUSHED_BYTES : 0);
+	__u64 mean = end_call(entry_sp, probed_call_of(registers).result);
 
 	if (!mean)
 		return 0;

@@ -113,7 +113,10 @@ struct signal_struct {
 } RELOCATED;
 
 struct thread_struct {
-	unsigned long fsbase;
+	unsigned long fsbase; /* x86-64 */
+	struct {
+		unsigned long tp_value;
+	} RELOCATED uw; /* arm64 */
 } RELOCATED;
 
 struct task_struct {
@@ -132,6 +135,7 @@ struct task_struct {
 	unsigned long sas_ss_sp, sas_ss_size;
 	__u64 self_exec_id;
 	struct css_set *cgroups;
+	struct robust_list_head *robust_list;
 	struct thread_struct thread;
 } RELOCATED;
 

@@ -117,7 +117,8 @@ int time_futex_waits(__u64 *arguments)
 
 	const struct pt_regs *registers = (const void *)bpf_task_pt_regs(task);
 	struct draft *draft = NULL;
-	if (!may_wait_on_futex(registers) || !begin_wait(registers->rdi) || !(draft = current_draft()))
+	if (!may_wait_on_futex(registers) || !begin_wait(system_call_argument(registers)) ||
+	    !(draft = current_draft()))
 		return 0;
 	if (!complete_and_send(task, draft)) {
 		bpf_map_delete_elem(&open_waits, &(__u32){ task->pid });

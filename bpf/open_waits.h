@@ -4,13 +4,11 @@
 
 #include "kernel.h"
 #include "lock_wait.h"
+#include "machine.h"
 #include "seen.h"
-#include "x86_64.h"
 
 enum {
 	TASK_INTERRUPTIBLE = 0x1,
-	SYSCALL_FUTEX = 202,
-	SYSCALL_RESTART = 219, /* goes on with a timed wait after the thread was stopped or frozen */
 	MAX_OPEN_WAITS = 32768,
 };
 
@@ -33,7 +31,8 @@ struct {
 
 static __always_inline bool may_wait_on_futex(const struct pt_regs *registers)
 {
-	return registers->orig_rax == SYSCALL_FUTEX || registers->orig_rax == SYSCALL_RESTART;
+	return system_call_number(registers) == SYSCALL_FUTEX ||
+	       system_call_number(registers) == SYSCALL_RESTART;
 }
 
 static __always_inline struct lock_wait_open wait_from(__u64 now_ns, __u32 kernel_tid)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * Finds the current thread's PyThreadState. It is known by its `thread_id`, which is the thread pointer:
+ * Finds the current thread's PyThreadState. It is known by its `thread_id`, which is pthread_self():
  * unlike a TID, that is the same in every PID namespace and after a fork. Thread-local memory is searched
  * first, which needs no address and so works from a process's first sample.
  */
@@ -9,9 +9,6 @@
 #include "python_walk.h"
 
 enum {
-	/* Where the values of pthread keys are, from the thread pointer: in place, or behind a pointer. */
-	GLIBC_KEY_VALUES_AT = 0x310,
-	MUSL_KEY_VALUES_AT = 0x80,
 	/* From this version on, the state is in a thread-local variable and has no pthread key. */
 	PYTHON_MINOR_WITHOUT_KEY = 15,
 	PYTHON_LIST_STEPS = 24, /* squared */
@@ -30,7 +27,7 @@ __noinline int python_try_thread(__u64 thread)
 	if (!walk || thread % sizeof(__u64))
 		return false;
 	const struct python_layout *layout = &walk->settings.layout;
-	if (user_word(thread + layout->at.thread_id) != thread_pointer(bpf_get_current_task_btf()) ||
+	if (user_word(thread + layout->at.thread_id) != thread_self(bpf_get_current_task_btf()) ||
 	    !user_word(thread + layout->at.thread_interpreter))
 		return false;
 	walk->frame = user_word(thread + layout->at.thread_frame);
@@ -81,13 +78,14 @@ __noinline int python_try_listed(void)
 __noinline int python_find_thread(void)
 {
 	struct python_walk *walk = python_current_walk();
-	__u64 self = thread_pointer(bpf_get_current_task_btf());
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 self = thread_self(task);
 
 	if (!walk)
 		return 0;
 	walk->frame = walk->thread = 0;
 	if (walk->settings.layout.minor >= PYTHON_MINOR_WITHOUT_KEY
-	            ? python_try_words(self - sizeof(walk->candidates))
+	            ? python_try_words(thread_local_at(thread_pointer(task), 0, sizeof(walk->candidates)))
 	            : python_try_words(self + GLIBC_KEY_VALUES_AT) ||
 	                      python_try_words(user_word(self + MUSL_KEY_VALUES_AT)))
 		return 0;

@@ -2,10 +2,10 @@
 /* Runs at each overflow of a per-CPU perf event, and sends one record for a task that is in scope. */
 #include "draft.h"
 #include "kernel.h"
+#include "machine.h"
 #include "rates.h"
 #include "scope.h"
 #include "sending.h"
-#include "x86_64.h"
 
 char licence[] SEC("license") = "Dual BSD/GPL";
 

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "kernel.h"
+#include "machine.h"
 #include "settings.h"
-#include "x86_64.h"
 
 enum {
 	/* Further from a known top than this, the stack pointer is taken to be on another stack. */
@@ -29,7 +29,7 @@ static inline bool may_have_thread_pointer_on_stack(struct task_struct *task)
 static inline __u64 stack_top(struct task_struct *task, __u64 sp)
 {
 	__u64 to_main_top = task->mm->start_stack + ENTRY_FRAME_BYTES - sp;
-	__u64 to_thread_top = thread_pointer(task) - sp;
+	__u64 to_thread_top = thread_self(task) - sp;
 
 	/* A top below `sp` has wrapped around to a huge distance. */
 	if (to_thread_top <= MAX_THREAD_STACK_BYTES && to_thread_top < to_main_top &&

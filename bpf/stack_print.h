@@ -15,10 +15,6 @@ enum {
 	MAX_PRINT_CHUNKS = 120, /* less than UNKNOWN_STACK_BYTES */
 };
 
-/* The kernel puts libraries and JIT code between these. */
-#define LOWEST_MAPPED_ADDRESS (1ULL << 40)
-#define HIGHEST_MAPPED_ADDRESS (1ULL << 47)
-
 struct mm_struct___with_heap {
 	unsigned long start_brk, brk;
 } RELOCATED;
@@ -70,21 +66,21 @@ static __always_inline __u64 print_range(__u64 sp, __u64 top, bool only_executab
 }
 
 /* 0 unless `sp` is on the stack of an ordinary goroutine: a system stack is only half of the story. */
-__noinline __u64 goroutine_top(__u64 r14, __u64 sp)
+__noinline __u64 goroutine_top(__u64 goroutine, __u64 sp)
 {
 	struct go_g g = {};
 
-	if (bpf_probe_read_user(&g, sizeof(g), (void *)r14) || sp <= g.low || sp >= g.high ||
-	    go_read_word(g.m) == r14)
+	if (bpf_probe_read_user(&g, sizeof(g), (void *)goroutine) || sp <= g.low || sp >= g.high ||
+	    go_read_word(g.m) == goroutine)
 		return 0;
 	return g.high;
 }
 
 /* For the current task. Returns 0 if there is no telling. */
-__noinline __u64 print_stack(__u64 pc, __u64 sp, __u64 r14, __u64 is_go)
+__noinline __u64 print_stack(__u64 pc, __u64 sp, __u64 goroutine, __u64 is_go)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 top = is_go ? goroutine_top(r14, sp) : stack_top(task, sp);
+	__u64 top = is_go ? goroutine_top(goroutine, sp) : stack_top(task, sp);
 
 	if (!top || signal_stack_top(task, sp))
 		return 0;

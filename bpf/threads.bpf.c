@@ -11,12 +11,12 @@
 
 #include "describe.h"
 #include "labels.h"
+#include "machine.h"
 #include "managed_programs.h"
 #include "open_waits.h"
 #include "scope.h"
 #include "sighting.h"
 #include "unwanted.h"
-#include "x86_64.h"
 
 char licence[] SEC("license") = "Dual BSD/GPL";
 
@@ -170,6 +170,7 @@ static __always_inline void find_facts(struct task_struct *task, struct task_fac
 	struct mm_struct *mm = task->mm;
 
 	facts->thread_pointer = thread_pointer(task);
+	facts->robust_list = (__u64)BPF_CORE_READ(task, robust_list);
 	facts->signal_stack = task->sas_ss_sp;
 	facts->signal_stack_bytes = task->sas_ss_size;
 	facts->arg_start = mm->arg_start;

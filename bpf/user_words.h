@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "x86_64.h"
+#include "machine.h"
 
 enum {
 	USER_LINE_BYTES = 256, /* divides a page, so a line is readable if any of it is */

@@ -17,7 +17,6 @@ enum {
 	V8_STEPS_PER_ROUND = 40,
 	V8_ROUNDS = 40,
 	V8_CODE_PAGE_SHIFT = 12,
-	V8_FUNCTION_REGISTER = REGISTER_RDI,
 };
 
 struct v8_walk {

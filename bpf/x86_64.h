@@ -17,7 +17,22 @@ enum {
 	SIGNAL_CONTEXT_MOST_DEPTH = 16384,
 	SIGNAL_CONTEXT_STACK_AT = 16, /* uc_stack */
 	SIGNAL_CONTEXT_SP_AT = 160,   /* uc_mcontext.rsp */
+
+	SYSCALL_FUTEX = 202,
+	SYSCALL_RESTART = 219, /* goes on with a timed wait after the thread was stopped or frozen */
+
+	/* Where the values of pthread keys are, from pthread_self(): in place, or behind a pointer. */
+	GLIBC_KEY_VALUES_AT = 0x310,
+	MUSL_KEY_VALUES_AT = 0x80,
+
+	/* Without a C library, Go points the thread pointer into the `m`, within this of its start. */
+	GO_M_TLS_END = 256,
+	V8_FUNCTION_REGISTER = REGISTER_RDI,
 };
+
+/* A return address into a library or into JIT code lies between these. */
+#define LOWEST_MAPPED_ADDRESS (1ULL << 40)
+#define HIGHEST_MAPPED_ADDRESS (1ULL << 47)
 
 static inline bool interrupted_user_code(struct bpf_perf_event_data *context)
 {
@@ -32,6 +47,57 @@ static inline __u64 interrupted_sp(struct bpf_perf_event_data *context)
 static inline __u64 thread_pointer(struct task_struct *task)
 {
 	return task->thread.fsbase;
+}
+
+/* For a task that the daemon imitates. */
+static inline void set_thread_pointer(struct task_struct *task, __u64 value)
+{
+	task->thread.fsbase = value;
+}
+
+/* What pthread_self() gives: the thread's control block. */
+static inline __u64 thread_self(struct task_struct *task)
+{
+	return thread_pointer(task);
+}
+
+/* The address of `size` bytes of thread-local variables, after the `skipped` that are nearest the pointer. */
+static inline __u64 thread_local_at(__u64 pointer, __u64 skipped, __u64 size)
+{
+	return pointer - skipped - size;
+}
+
+static inline bool go_runs_without_libc(struct task_struct *task, __u64 m)
+{
+	return thread_pointer(task) - m < GO_M_TLS_END;
+}
+
+/* Of a task that is in a system call. */
+static __always_inline __u64 system_call_number(const struct pt_regs *registers)
+{
+	return registers->orig_rax;
+}
+
+static __always_inline __u64 system_call_argument(const struct pt_regs *registers)
+{
+	return registers->rdi;
+}
+
+static __always_inline struct probed_call probed_call_of(const struct pt_regs *registers)
+{
+	return (struct probed_call){ registers->rip,
+		                     registers->rsp,
+		                     registers->r14,
+		                     { registers->rdi, registers->rsi, registers->rdx },
+		                     registers->rax };
+}
+
+static __always_inline __u64 probed_return_address(const struct pt_regs *registers)
+{
+	__u64 address = 0;
+
+	bpf_probe_read_user(&address, sizeof(address), (void *)registers->rsp);
+	return address;
 }
 
 static inline bool follows_system_call(__u64 pc)

@@ -25,6 +25,7 @@ struct go_thread {
 	struct go_stack system;    /* g0's, on which the scheduler, the collector and C code run */
 	struct go_stack goroutine; /* zeros if the thread has none */
 	__u64 goroutine_saved_pc;
+	__u64 goroutine_saved_link; /* where the processor has a link register */
 
 	/* Where the labels were found and in which form, for the daemon to check against the release. */
 	__u16 labels_offset;

@@ -6,9 +6,14 @@
 
 #if defined(__x86_64__) || defined(__TARGET_ARCH_x86)
 #include "registers_x86_64.h"
+#elif defined(__aarch64__) || defined(__TARGET_ARCH_arm64)
+#include "registers_arm64.h"
 #else
 #error "everprof does not support this architecture"
 #endif
+
+#define REGISTER_BIT(number) ((register_set)1 << (number))
+#define ALL_REGISTERS (REGISTER_BIT(REGISTER_COUNT) - 1)
 
 struct user_registers {
 	__u64 values[REGISTER_COUNT];

@@ -24,9 +24,18 @@ enum register_number {
 	REGISTER_FP = REGISTER_RBP,
 	REGISTER_SP = REGISTER_RSP,
 	REGISTER_PC = REGISTER_RIP,
+	REGISTER_LINK = REGISTER_PC, /* there is none; see HAS_LINK_REGISTER */
+	REGISTER_RESULT = REGISTER_RAX,
+	REGISTER_SECOND_ARGUMENT = REGISTER_RSI,
+	REGISTER_GOROUTINE = REGISTER_R14,
 };
 
-/* Below the stack pointer, this much still belongs to the running function. */
+typedef __u32 register_set;
+
 enum {
-	RED_ZONE_BYTES = 128
+	/* Below the stack pointer, this much still belongs to the running function. */
+	RED_ZONE_BYTES = 128,
+	/* A call leaves its return address either on the stack or in REGISTER_LINK. */
+	CALL_PUSHED_BYTES = 8,
+	HAS_LINK_REGISTER = 0,
 };

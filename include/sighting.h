@@ -33,7 +33,7 @@ struct sighting {
 
 /* What the code that copies a stack reads of a task. It comes between a sighting and its record. */
 struct task_facts {
-	__u64 thread_pointer, signal_stack, signal_stack_bytes;
+	__u64 thread_pointer, robust_list, signal_stack, signal_stack_bytes;
 	__u64 arg_start, arg_end, env_start, env_end;
 	__u64 uid_gid;
 	__u32 flags, is_in_vfork;

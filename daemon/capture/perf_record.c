@@ -3,7 +3,7 @@
 #include <sys/sysmacros.h>
 #include <time.h>
 
-#include "capture/perf_x86_64.h"
+#include "capture/perf_registers.h"
 
 struct perf_event_attr perf_process_event_attributes(void)
 {

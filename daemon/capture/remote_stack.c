@@ -192,8 +192,9 @@ static void imitate_task(struct remote_stack *remote, const struct task_facts *f
 		.vfork_done = facts->is_in_vfork ? (void *)remote : NULL,
 		.sas_ss_sp = facts->signal_stack,
 		.sas_ss_size = facts->signal_stack_bytes,
-		.thread.fsbase = facts->thread_pointer,
+		.robust_list = (void *)facts->robust_list,
 	};
+	set_thread_pointer(&remote->task, facts->thread_pointer);
 }
 
 struct cursor remote_stack_complete(struct remote_stack *remote, const struct sighting *sighting,

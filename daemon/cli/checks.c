@@ -13,6 +13,7 @@
 #include "capture/cgroup.h"
 #include "capture/host.h"
 #include "capture/sampler.h"
+#include "object/machine.h"
 #include "object/object.h"
 #include "symbol/debug_search.h"
 
@@ -186,10 +187,10 @@ static void check_confinement(struct finding *finding)
 static struct object *read_c_library(int root_fd)
 {
 	static const char *const paths[] = {
-		"/lib/x86_64-linux-gnu/libc.so.6",
+		("/lib/" MACHINE_GNU_NAME "-linux-gnu/libc.so.6"),
 		"/lib64/libc.so.6",
 		"/usr/lib/libc.so.6",
-		"/lib/ld-musl-x86_64.so.1",
+		("/lib/ld-musl-" MACHINE_GNU_NAME ".so.1"),
 	};
 	struct object *library;
 	struct error ignored;

@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "base/arith.h"
+#include "object/machine.h"
 
 enum {
 	MAX_REMEMBERED_ROWS = 8,
@@ -195,7 +196,8 @@ static void run_extended_instruction(struct machine *machine, uint8_t opcode)
 		run_cfa_instruction(machine, opcode);
 		break;
 	default:
-		run_register_instruction(machine, opcode);
+		if (!machine_ignores_cfi(opcode))
+			run_register_instruction(machine, opcode);
 	}
 }
 

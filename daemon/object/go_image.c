@@ -6,6 +6,7 @@
 
 #include "base/arith.h"
 #include "base/scope.h"
+#include "object/machine.h"
 
 #define MAX_SEARCHED_BYTES (512 * MIB) /* in one search */
 #define MAX_RELOCATION_BYTES (96 * MIB)
@@ -170,7 +171,7 @@ int go_image_search(const struct go_image *image, uint32_t flags, const struct g
 static bool relative_relocation_at(const struct chunks *chunks, size_t at, Elf64_Rela *ret)
 {
 	memcpy(ret, chunks->bytes + at, sizeof(*ret));
-	return ELF64_R_TYPE(ret->r_info) == R_X86_64_RELATIVE;
+	return ELF64_R_TYPE(ret->r_info) == MACHINE_RELATIVE_RELOCATION;
 }
 
 /* Some linkers leave zeros in the place of a pointer, and its value in the relocation alone. */

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/arith.h"
+#include "object/machine.h"
 
 #define MAGIC_1_18 UINT32_C(0xfffffff0)
 #define MAGIC_1_20 UINT32_C(0xfffffff1)
@@ -103,8 +104,9 @@ static bool header_is_plausible(const struct table_header *header, uint64_t file
 		if (header->part_offsets[part] < header->part_offsets[part - 1])
 			return false;
 	return (header->magic == MAGIC_1_18 || header->magic == MAGIC_1_20) && header->zero == 0 &&
-	       header->instruction_quantum == 1 && header->pointer_size == sizeof(uint64_t) &&
-	       header->function_count > 0 && header->function_count <= MAX_FUNCTIONS &&
+	       header->instruction_quantum == MACHINE_INSTRUCTION_ALIGNMENT &&
+	       header->pointer_size == sizeof(uint64_t) && header->function_count > 0 &&
+	       header->function_count <= MAX_FUNCTIONS &&
 	       header->part_offsets[PART_NAMES] >= sizeof(*header) &&
 	       header->part_offsets[PART_FUNCTIONS] < file_size;
 }

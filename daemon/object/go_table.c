@@ -6,6 +6,7 @@
 #include "base/cursor.h"
 #include "object/buffered_source.h"
 #include "object/go_module.h"
+#include "object/machine.h"
 
 #define ABSENT UINT32_MAX
 
@@ -275,7 +276,7 @@ int go_function_find(const struct go_table *table, const struct source *source, 
 
 /*
  * A PC-value table is pairs of varints: a zigzag change of the value, which starts at -1, and the
- * number of bytes of code for which it then holds. A change of 0 after the first pair ends it.
+ * length of code for which it then holds. A change of 0 after the first pair ends it.
  */
 static int walk_runs(const struct go_table *table, const struct source *source,
                      const struct go_function *function, uint32_t start, uint64_t address, int32_t *highest,
@@ -298,7 +299,7 @@ static int walk_runs(const struct go_table *table, const struct source *source,
 				return -ENOENT;
 			run.value = (int32_t)((uint32_t)run.value + ((change >> 1) ^ -(change & 1)));
 			run.start = run.end;
-			run.end += (uint32_t)cursor_uleb128(&pairs);
+			run.end += (uint32_t)cursor_uleb128(&pairs) * (uint64_t)MACHINE_INSTRUCTION_ALIGNMENT;
 			if (pairs.overrun)
 				return -EBADMSG;
 			*highest = max(*highest, run.value);

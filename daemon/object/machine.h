@@ -3,6 +3,8 @@
 
 #if defined(__x86_64__)
 #include "object/machine_x86_64.h"
+#elif defined(__aarch64__)
+#include "object/machine_arm64.h"
 #else
 #error "everprof does not support this architecture"
 #endif

@@ -7,12 +7,13 @@
 #include "base/cursor.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "object/machine.h"
 #include "object/segments.h"
 
 #define DEFAULT_PATH "/bin:/usr/bin"
 #define DEFAULT_LIBRARY_PATH                                                                                 \
-	"/lib/x86_64-linux-gnu:/usr/lib/x86_64-linux-gnu:/lib64:/usr/lib64:/lib:/usr/lib:/usr/local/lib:/"   \
-	"lib/x86_64-linux-musl"
+	"/lib/" MACHINE_GNU_NAME "-linux-gnu:/usr/lib/" MACHINE_GNU_NAME "-linux-gnu:"                       \
+	"/lib64:/usr/lib64:/lib:/usr/lib:/usr/local/lib:/lib/" MACHINE_GNU_NAME "-linux-musl"
 #define LIBRARY_CACHE "/etc/ld.so.cache"
 #define MAX_CACHE_BYTES (16 * MIB)
 #define MAX_IMPORT_BYTES MIB

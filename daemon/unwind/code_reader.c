@@ -45,6 +45,17 @@ bool code_reader_matches(struct code_reader *reader, uint64_t elf_address, const
 	return code.left == size && memcmp(code.next, bytes, size) == 0;
 }
 
+bool code_reader_runs_into(struct code_reader *reader, uint64_t from, uint64_t to)
+{
+	struct instruction instruction;
+
+	for (; from < to; from += instruction.size)
+		if (!code_reader_decode(reader, from, &instruction) ||
+		    !instruction_falls_through(&instruction))
+			return false;
+	return from == to;
+}
+
 void code_reader_note(struct code_reader *reader, int result)
 {
 	if (!reader->error && (result == -EAGAIN || result == -EIO))

@@ -22,6 +22,9 @@ struct cursor code_reader_bytes(struct code_reader *reader, uint64_t elf_address
 bool code_reader_decode(struct code_reader *reader, uint64_t elf_address, struct instruction *ret);
 bool code_reader_matches(struct code_reader *reader, uint64_t elf_address, const void *bytes, size_t size);
 
+/* Whether control comes from one address to another in a straight line. */
+bool code_reader_runs_into(struct code_reader *reader, uint64_t from, uint64_t to);
+
 /* Takes in the result of some other look-up in the same object, in case a read failed in it. */
 void code_reader_note(struct code_reader *reader, int result);
 

@@ -1,5 +1,6 @@
 #include "unwind/fallback.h"
 
+#include "object/machine.h"
 #include "unwind/idioms.h"
 #include "unwind/infer.h"
 #include "unwind/step.h"
@@ -11,9 +12,8 @@ enum {
 	MAX_FUNCTION_BYTES = 64 * KIB,
 };
 
-static int check_return_address(struct walk *walk)
+static int check_return_address(struct walk *walk, uint64_t address)
 {
-	uint64_t address = walk->caller->values[REGISTER_PC];
 	struct code code = walk->input->find_code(walk->input->context, address - 1);
 	struct site site;
 
@@ -35,7 +35,49 @@ int fallback_by_inferred_rule(struct walk *walk, const struct frame_rule *rule)
 
 	if (r < 0)
 		return r == -EFAULT ? UNWIND_STACK_CUT : UNWIND_NO_RULE;
-	return check_return_address(walk);
+	/* An entry point may clear the link register and jump to the first function. */
+	if (HAS_LINK_REGISTER && !walk->caller->values[REGISTER_PC] &&
+	    walk->caller->values[REGISTER_SP] == walk->input->initial_sp)
+		return UNWIND_WHOLE;
+	return check_return_address(walk, walk->caller->values[REGISTER_PC]);
+}
+
+/* The stack pointer in a frame with this rule if `fp` is its own frame pointer, or 0 if it has none. */
+static uint64_t sp_by_frame_pointer(const struct frame_rule *rule, uint64_t fp)
+{
+	for (const struct location *saved = rule->saved; saved < rule->saved + rule->count; saved++)
+		if (saved->target == REGISTER_FP && saved->kind == LOCATION_AT_CFA)
+			return fp - saved->offset - rule->cfa.offset;
+	return 0;
+}
+
+/*
+ * Where a frame's record may lie anywhere in it, a step by the frame pointer gives only the least that the
+ * caller's stack pointer can be. If the caller's rule goes by that, the caller's own record gives it away.
+ * Either value must lead on to another call.
+ */
+static int settle_callers_sp(struct walk *walk)
+{
+	struct frame_state *caller = walk->caller, next;
+	uint64_t pc = caller->values[REGISTER_PC];
+	struct code code = walk->input->find_code(walk->input->context, pc - 1);
+	struct site site;
+
+	if (code.kind != CODE_OBJECT)
+		return WALK_ON;
+	int r = walk_find_site(walk, &code, SITE_RETURNED_TO, pc, &site);
+	if (r < 0)
+		return (int)walk_end_for_error(r);
+	if (site.rule->cfa.kind != LOCATION_REGISTER || site.rule->cfa.base != REGISTER_SP)
+		return WALK_ON;
+
+	uint64_t sp = sp_by_frame_pointer(site.rule, caller->values[REGISTER_FP]);
+	if (sp > caller->values[REGISTER_SP] && stack_window_at(&walk->stack, sp))
+		caller->values[REGISTER_SP] = sp;
+	r = step_by_rule(site.rule, caller, &walk->stack, &next);
+	if (r < 0)
+		return r == -EFAULT ? UNWIND_STACK_CUT : UNWIND_NO_RULE;
+	return check_return_address(walk, next.values[REGISTER_PC]);
 }
 
 int fallback_by_frame_pointer(struct walk *walk)
@@ -45,7 +87,8 @@ int fallback_by_frame_pointer(struct walk *walk)
 
 	if (walk->input->is_32_bit || fp < sp || fp % sizeof(uint64_t) || !stack_window_at(&walk->stack, fp))
 		return UNWIND_NO_RULE;
-	return fallback_by_inferred_rule(walk, &FRAME_POINTER_RULE);
+	int end = fallback_by_inferred_rule(walk, &FRAME_POINTER_RULE);
+	return end == WALK_ON && !MACHINE_FRAME_RECORD_IS_AT_TOP ? settle_callers_sp(walk) : end;
 }
 
 int fallback_despite_unwind_data(struct walk *walk)
@@ -138,6 +181,7 @@ static int step_to_skipped_callee(struct walk *walk, const struct described_call
 
 	for (uint64_t slot = sp; slot - sp < size && stack_read(&walk->stack, slot, &word);
 	     slot += sizeof(word)) {
+		word = machine_code_address(word);
 		int r = returns_to_framed(walk, callee, word);
 
 		if (r == 0)
@@ -185,6 +229,7 @@ static int step_by_call_target(struct walk *walk, const struct code *code, uint6
 
 		if (!stack_read(&walk->stack, slot, &word))
 			break;
+		word = machine_code_address(word);
 		int r = find_callee(walk, code, word, &start);
 		if (r < 0)
 			return (int)walk_end_for_error(r);
@@ -197,7 +242,8 @@ static int step_by_call_target(struct walk *walk, const struct code *code, uint6
 		if (reader.error)
 			return (int)walk_end_for_error(reader.error);
 		if (reaches && step_by_rule(&rule, walk->state, &walk->stack, walk->caller) == 0 &&
-		    walk->caller->values[REGISTER_SP] == slot + sizeof(slot)) {
+		    (HAS_LINK_REGISTER ? walk->caller->values[REGISTER_PC] == word
+		                       : walk->caller->values[REGISTER_SP] == slot + sizeof(slot))) {
 			*ret_function_start = start;
 			return WALK_ON;
 		}

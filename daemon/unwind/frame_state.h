@@ -17,7 +17,7 @@ struct stack_copy {
 
 struct frame_state {
 	uint64_t values[REGISTER_COUNT];
-	uint32_t known;      /* a bit for each register; the PC and the stack pointer always are */
+	register_set known;  /* the PC and the stack pointer always are */
 	bool is_interrupted; /* the PC is that of the next instruction to run, and not a return address */
 };
 

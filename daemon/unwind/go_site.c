@@ -1,28 +1,8 @@
 #include "unwind/go_site.h"
 
-#include <stddef.h>
-#include <ucontext.h>
-
 #include "base/arith.h"
 #include "base/text.h"
-#include "object/go_table.h"
-
-enum {
-	WORD = sizeof(uint64_t),
-	HOST_FRAME_BYTES = 6 * WORD,
-
-	/* The instructions that set up and take down a frame pointer. */
-	MAX_PROLOGUE_BYTES = 16,
-	FRAME_POINTER_SETUP_BYTES = 10,
-	FRAME_RELEASE_BYTES = 4,
-};
-
-enum trait {
-	IS_OUTERMOST = 1 << 0,
-	CALLER_WAS_INTERRUPTED = 1 << 1, /* no call left its return address */
-	SAVES_C_REGISTERS = 1 << 2,
-	RETURNS_FROM_SIGNAL = 1 << 3,
-};
+#include "unwind/go_frame.h"
 
 /* Their numeric IDs change between releases, and their names do not. */
 static const struct special {
@@ -31,7 +11,8 @@ static const struct special {
 	unsigned traits;
 } specials[] = {
 	{ "runtime.systemstack", GO_ROLE_SYSTEMSTACK },
-	{ "runtime.morestack", GO_ROLE_MORESTACK },
+	{ "runtime.morestack", GO_ROLE_MORESTACK, GROWS_STACK },
+	{ "runtime.morestack_noctxt", GO_ROLE_PLAIN, GROWS_STACK },
 	{ "runtime.mcall", GO_ROLE_MCALL },
 	{ "gogo", GO_ROLE_GOGO },
 	{ "runtime.asmcgocall", GO_ROLE_CALL_OF_C },
@@ -40,10 +21,10 @@ static const struct special {
 	{ "runtime.mstart", GO_ROLE_MSTART, IS_OUTERMOST },
 	{ "runtime.gopanic", GO_ROLE_PANIC },
 	{ "runtime.panicwrap", GO_ROLE_PANIC },
-	{ "runtime.sigpanic", GO_ROLE_PANIC, CALLER_WAS_INTERRUPTED },
-	{ "runtime.sigpanic0", GO_ROLE_PANIC, CALLER_WAS_INTERRUPTED },
-	{ "runtime.asyncPreempt", GO_ROLE_PLAIN, CALLER_WAS_INTERRUPTED },
-	{ "runtime.debugCallV2", GO_ROLE_PLAIN, CALLER_WAS_INTERRUPTED },
+	{ "runtime.sigpanic", GO_ROLE_PANIC, CALLER_WAS_INTERRUPTED | IS_INJECTED },
+	{ "runtime.sigpanic0", GO_ROLE_PANIC, CALLER_WAS_INTERRUPTED | IS_INJECTED },
+	{ "runtime.asyncPreempt", GO_ROLE_PLAIN, CALLER_WAS_INTERRUPTED | IS_INJECTED },
+	{ "runtime.debugCallV2", GO_ROLE_PLAIN, CALLER_WAS_INTERRUPTED | IS_INJECTED },
 	{ "runtime.cgoSigtramp", GO_ROLE_PLAIN, CALLER_WAS_INTERRUPTED },
 	{ "runtime.sigtramp", GO_ROLE_PLAIN, CALLER_WAS_INTERRUPTED | SAVES_C_REGISTERS },
 	{ "runtime.sigreturn", GO_ROLE_PLAIN, RETURNS_FROM_SIGNAL },
@@ -52,22 +33,16 @@ static const struct special {
 	{ "_rt0_amd64_lib", GO_ROLE_PLAIN, SAVES_C_REGISTERS },
 	{ "_rt0_amd64_linux", GO_ROLE_PLAIN, IS_OUTERMOST },
 	{ "_rt0_amd64", GO_ROLE_PLAIN, IS_OUTERMOST },
+	{ "_rt0_arm64_lib", GO_ROLE_PLAIN, SAVES_C_REGISTERS },
+	{ "_rt0_arm64_linux", GO_ROLE_PLAIN, IS_OUTERMOST },
+	{ "_rt0_arm64", GO_ROLE_PLAIN, IS_OUTERMOST },
 };
 
-/* An address, and what the table says about it. */
-struct place {
-	const struct go_table *table;
-	const struct source *source;
-	uint64_t address;
-	bool is_interrupted;
-	struct go_function function;
-	struct go_run frame_size;
-};
-
-static int is_all_wrappers(const struct place *place)
+static int is_all_wrappers(const struct go_frame *place)
 {
 	struct go_call calls[GO_MAX_CALLS];
-	int count = go_function_calls(place->table, place->source, &place->function, place->address, calls);
+	int count = go_function_calls(object_go_table(place->code->object), place->code->source,
+	                              &place->function, place->address, calls);
 
 	for (int i = 0; i < count; i++)
 		if (!calls[i].is_wrapper)
@@ -75,7 +50,7 @@ static int is_all_wrappers(const struct place *place)
 	return count < 0 ? count : true;
 }
 
-static int classify(const struct place *place, struct special *ret)
+static int classify(const struct go_frame *place, struct special *ret)
 {
 	const struct go_function *function = &place->function;
 	char name[64];
@@ -91,101 +66,26 @@ static int classify(const struct place *place, struct special *ret)
 	if (!function->is_special)
 		return 0;
 
-	int r = go_table_name(place->table, place->source, function->name, name, sizeof(name));
+	int r = go_table_name(object_go_table(place->code->object), place->code->source, function->name, name,
+	                      sizeof(name));
 	for (size_t i = 0; r == 0 && i < COUNT_OF(specials); i++)
 		if (text_equal(name, specials[i].name))
 			*ret = specials[i];
 	return r;
 }
 
-static void add_saved(struct frame_rule *rule, unsigned target, int32_t offset)
-{
-	frame_rule_add(rule, target, (struct location){ .kind = LOCATION_AT_CFA, .offset = offset });
-}
-
-static void set_cfa(struct frame_rule *rule, unsigned base, int32_t offset)
-{
-	rule->cfa = (struct location){ .kind = LOCATION_REGISTER, .base = base, .offset = offset };
-}
-
-/* The stack pointer is at the ucontext_t that the kernel saved. */
-static void describe_signal_return(struct frame_rule *rule)
-{
-	static const uint8_t slots[REGISTER_COUNT] = {
-		REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
-		REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP,
-	};
-
-	set_cfa(rule, REGISTER_SP, offsetof(ucontext_t, uc_mcontext.gregs));
-	rule->is_signal_frame = true;
-	for (unsigned number = 0; number < REGISTER_COUNT; number++)
-		add_saved(rule, number, slots[number] * WORD);
-}
-
-static bool frame_pointer_is_set(const struct place *place)
-{
-	const struct go_run *run = &place->frame_size;
-
-	if (!place->is_interrupted)
-		return run->value >= WORD;
-	bool in_prologue = run->start - place->function.entry < MAX_PROLOGUE_BYTES &&
-	                   place->address - run->start < FRAME_POINTER_SETUP_BYTES;
-	return run->value > WORD && !in_prologue && run->end - place->address > FRAME_RELEASE_BYTES;
-}
-
-/* Go has no callee-saved registers but the frame pointer, which tops every frame. */
-static enum site_kind describe(const struct place *place, const struct special *special,
-                               struct frame_rule *rule)
-{
-	static const uint8_t host_registers[] = { REGISTER_R15, REGISTER_R14, REGISTER_R13, REGISTER_R12,
-		                                  REGISTER_RBX };
-	int32_t size = place->frame_size.value;
-
-	if (special->traits & IS_OUTERMOST) {
-		rule->is_outermost = true;
-		return SITE_GO;
-	}
-	if (special->traits & RETURNS_FROM_SIGNAL) {
-		describe_signal_return(rule);
-		return SITE_GO;
-	}
-	if (size == -WORD) { /* around vfork, the return address is popped into a register */
-		set_cfa(rule, REGISTER_SP, 0);
-		frame_rule_add(rule, REGISTER_PC,
-		               (struct location){ .kind = LOCATION_REGISTER, .base = REGISTER_R12 });
-		return SITE_GO;
-	}
-	if (size < 0 || size > INT32_MAX - WORD)
-		return SITE_DAMAGED;
-
-	if (special->role == GO_ROLE_MOVES_SP && frame_pointer_is_set(place))
-		set_cfa(rule, REGISTER_FP, 2 * WORD);
-	else if (special->role != GO_ROLE_MOVES_SP || place->is_interrupted)
-		set_cfa(rule, REGISTER_SP, size + WORD);
-	else
-		return SITE_UNKNOWN;
-	rule->is_signal_frame = special->traits & CALLER_WAS_INTERRUPTED;
-	add_saved(rule, REGISTER_PC, -WORD);
-	if (size > 0)
-		add_saved(rule, REGISTER_FP, -2 * WORD);
-	if ((special->traits & SAVES_C_REGISTERS) && size >= HOST_FRAME_BYTES)
-		for (int i = 0; i < (int)COUNT_OF(host_registers); i++)
-			add_saved(rule, host_registers[i], -(3 + i) * WORD);
-	return SITE_GO;
-}
-
 int go_site_examine(const struct code *code, uint64_t elf_address, bool is_interrupted,
                     struct frame_rule *storage, struct site *ret)
 {
-	struct place place = { object_go_table(code->object), code->source, elf_address - !is_interrupted,
-		               is_interrupted };
+	struct go_frame place = { code, elf_address - !is_interrupted, is_interrupted };
+	const struct go_table *table = object_go_table(code->object);
 	struct special special;
 
-	if (!place.table)
+	if (!table)
 		return -ENOENT;
-	int r = go_function_find(place.table, place.source, place.address, &place.function);
+	int r = go_function_find(table, code->source, place.address, &place.function);
 	if (r == 0)
-		r = go_function_frame_size(place.table, place.source, &place.function, place.address,
+		r = go_function_frame_size(table, code->source, &place.function, place.address,
 		                           &place.frame_size);
 	if (r == 0)
 		r = classify(&place, &special);
@@ -195,7 +95,12 @@ int go_site_examine(const struct code *code, uint64_t elf_address, bool is_inter
 	*storage = (struct frame_rule){ 0 };
 	*ret = (struct site){ .kind = SITE_DAMAGED, .rule = storage };
 	if (r == 0) {
-		ret->kind = describe(&place, &special, storage);
+		storage->is_outermost = special.traits & IS_OUTERMOST;
+		r = storage->is_outermost ? SITE_GO
+		                          : go_frame_describe(&place, special.role, special.traits, storage);
+		if (r < 0)
+			return r;
+		ret->kind = r;
 		ret->function_start = place.function.entry;
 		ret->go_role = special.role;
 	}

@@ -22,6 +22,9 @@ enum go_role {
 
 _Static_assert(GO_ROLE_COUNT <= 16, "the site cache has four bits for a role");
 
-/* As site_examine(), but fails with -ENOENT if the address is not in Go code. */
+/*
+ * As site_examine(), but fails with -ENOENT if the address is not in Go code. SITE_INFERRED comes without
+ * a rule, which is yet to be read off the instructions.
+ */
 int go_site_examine(const struct code *code, uint64_t elf_address, bool is_interrupted,
                     struct frame_rule *storage, struct site *ret);

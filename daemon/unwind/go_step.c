@@ -1,6 +1,6 @@
 #include "unwind/go_step.h"
 
-#include "object/go_table.h"
+#include "unwind/go_frame.h"
 #include "unwind/step.h"
 
 #include "go_thread.h"
@@ -8,8 +8,7 @@
 enum {
 	WORD = sizeof(uint64_t),
 	MSTART_SEARCH_WORDS = 12,
-	C_STACK_ALIGNMENT = 16,
-	MAX_C_CALL_FRAME_BYTES = 64 + C_STACK_ALIGNMENT,
+	MAX_C_CALL_FRAME_BYTES = 80,
 };
 
 struct step {
@@ -19,6 +18,7 @@ struct step {
 	const struct frame_state *state;
 	struct frame_state *caller;
 	uint64_t sp;
+	uint64_t function_start; /* a runtime address */
 };
 
 struct go_walk go_walk_start(const struct go_thread *thread, const struct stack_copy *stack)
@@ -46,8 +46,40 @@ static int step_from(const struct step *step, uint64_t sp)
 static void continue_at(const struct step *step, uint64_t pc, uint64_t sp, bool is_interrupted)
 {
 	*step->caller = (struct frame_state){ .values = { [REGISTER_PC] = pc, [REGISTER_SP] = sp },
-		                              .known = 1U << REGISTER_PC | 1U << REGISTER_SP,
+		                              .known = REGISTER_BIT(REGISTER_PC) | REGISTER_BIT(REGISTER_SP),
 		                              .is_interrupted = is_interrupted };
+}
+
+/* The function that the goroutine was left in may have no frame, and its return address in a register. */
+static void continue_in_goroutine(const struct step *step, uint64_t sp, bool is_interrupted)
+{
+	const struct go_thread *thread = step->walk->thread;
+
+	continue_at(step, thread->goroutine_saved_pc, sp, is_interrupted);
+	if (HAS_LINK_REGISTER) {
+		step->caller->values[REGISTER_LINK] =
+			thread->goroutine_saved_link ?: step->state->values[REGISTER_LINK];
+		step->caller->known |= REGISTER_BIT(REGISTER_LINK);
+	}
+}
+
+/* The functions that switch stacks never return, so they make calls without saving the link register. */
+static bool has_lost_link(const struct step *step)
+{
+	const uint64_t *values = step->state->values;
+
+	return HAS_LINK_REGISTER &&
+	       (!frame_state_knows(step->state, REGISTER_LINK) ||
+	        values[REGISTER_LINK] - step->function_start <= values[REGISTER_PC] - step->function_start);
+}
+
+/* For mcall and morestack while they are still on the goroutine's stack. */
+static int step_before_switch(const struct step *step)
+{
+	if (!has_lost_link(step))
+		return step_from(step, step->sp);
+	continue_in_goroutine(step, step->sp, false);
+	return 0;
 }
 
 /* The site that a word would return to in this object. The rule is valid while `storage` is. */
@@ -117,38 +149,18 @@ static int step_morestack(const struct step *step, struct unwind_frame *frame)
 	int r = examine_return(step, walk->thread->goroutine_saved_pc, &rule, &site);
 	if (r < 0 && r != -ENOENT)
 		return r;
-	if (r == 0 && rule.cfa.offset != WORD)
+	if (r == 0 && rule.cfa.offset != CALL_PUSHED_BYTES)
 		return step_to_thread_start(step);
 
-	continue_at(step, walk->thread->goroutine_saved_pc, walk->goroutine_sp, false);
+	continue_in_goroutine(step, walk->goroutine_sp, false);
 	frame->is_hidden = true;
-	return 0;
-}
-
-/*
- * Called on the system stack, asmcgocall only aligns it, and saves the old stack pointer with a nil
- * `g` after it. Returns that stack pointer, or 0. Where they lie depends on the release.
- */
-static uint64_t sp_before_alignment(const struct step *step)
-{
-	static const struct {
-		uint8_t frame_bytes, saved_at;
-	} layouts[] = { { 16, 0 }, { 64, 40 } };
-
-	for (size_t i = 0; i < COUNT_OF(layouts); i++) {
-		uint64_t at = step->sp + layouts[i].saved_at, sp, g;
-
-		if (stack_read(step->walk->stack, at, &sp) && stack_read(step->walk->stack, at + WORD, &g) &&
-		    !g && align_down(sp - layouts[i].frame_bytes, C_STACK_ALIGNMENT) == step->sp)
-			return sp;
-	}
 	return 0;
 }
 
 static int step_call_of_c(const struct step *step)
 {
 	const struct go_walk *walk = step->walk;
-	uint64_t sp = sp_before_alignment(step);
+	uint64_t sp = go_frame_sp_before_c_call(walk->stack, step->sp);
 
 	if (sp)
 		return step_from(step, sp);
@@ -168,7 +180,8 @@ static int step_call_from_c(const struct step *step)
 	struct go_walk *walk = step->walk;
 	uint64_t system_sp = walk->system_sp;
 
-	if (is_on_goroutine(walk, step->sp) && stack_read(walk->stack, system_sp, &walk->system_sp)) {
+	if (is_on_goroutine(walk, step->sp) &&
+	    stack_read(walk->stack, system_sp + GO_CALLBACK_SAVED_SP_AT, &walk->system_sp)) {
 		walk->goroutine_sp = step->sp + step->rule->cfa.offset;
 		return step_from(step, system_sp);
 	}
@@ -183,8 +196,8 @@ static int step_gogo(const struct step *step)
 	if (!step->walk->thread)
 		return -EXDEV;
 	if (!is_on_goroutine(step->walk, step->sp))
-		return step_from(step, step->sp);
-	continue_at(step, step->walk->thread->goroutine_saved_pc, step->sp, true);
+		return has_lost_link(step) ? step_to_thread_start(step) : step_from(step, step->sp);
+	continue_in_goroutine(step, step->sp, true);
 	return 0;
 }
 
@@ -197,20 +210,20 @@ static int step_by_role(const struct step *step, enum go_role role, struct unwin
 	case GO_ROLE_SYSTEMSTACK:
 		return has_switched ? step_systemstack(step) : step_from(step, step->sp);
 	case GO_ROLE_MORESTACK:
-		return has_switched ? step_morestack(step, frame) : step_from(step, step->sp);
+		return has_switched ? step_morestack(step, frame) : step_before_switch(step);
 	case GO_ROLE_CALL_OF_C:
 		return has_switched ? step_call_of_c(step) : step_from(step, step->sp);
 	case GO_ROLE_MCALL: /* the goroutine has been given up, so the scheduler's time is not its own */
 		if (!step->walk->thread && step->state->is_interrupted)
 			return -EXDEV;
-		return has_switched ? step_to_thread_start(step) : step_from(step, step->sp);
+		return has_switched ? step_to_thread_start(step) : step_before_switch(step);
 	case GO_ROLE_CALL_FROM_C:
 		return step_call_from_c(step);
 	case GO_ROLE_GOGO:
 		return step_gogo(step);
 	case GO_ROLE_CLONE: /* the new thread's stack is the second argument */
-		return step->sp == step->state->values[REGISTER_RSI] ? GO_STEP_WHOLE
-		                                                     : step_from(step, step->sp);
+		return step->sp == step->state->values[REGISTER_SECOND_ARGUMENT] ? GO_STEP_WHOLE
+		                                                                 : step_from(step, step->sp);
 	case GO_ROLE_MOVES_SP:
 		r = step_from(step, step->sp);
 		return r == -EFAULT && !step->walk->thread ? -EXDEV : r;
@@ -222,7 +235,13 @@ static int step_by_role(const struct step *step, enum go_role role, struct unwin
 int go_step(struct go_walk *walk, const struct code *code, const struct site *site,
             const struct frame_state *state, struct frame_state *caller, struct unwind_frame *frame)
 {
-	const struct step step = { walk, code, site->rule, state, caller, state->values[REGISTER_SP] };
+	const struct step step = { walk,
+		                   code,
+		                   site->rule,
+		                   state,
+		                   caller,
+		                   state->values[REGISTER_SP],
+		                   site->function_start + code->bias };
 
 	walk->release = go_table_build_info(object_go_table(code->object))->release;
 	if (site->rule->is_outermost)

@@ -101,18 +101,6 @@ bool idiom_is_signal_return(struct code_reader *reader, uint64_t address, uint64
 	return false;
 }
 
-/* Whether control comes from one address to another in a straight line. */
-static bool runs_into(struct code_reader *reader, uint64_t from, uint64_t to)
-{
-	struct instruction instruction;
-
-	for (; from < to; from += instruction.size)
-		if (!code_reader_decode(reader, from, &instruction) ||
-		    !instruction_falls_through(&instruction))
-			return false;
-	return from == to;
-}
-
 /* A library's header may name any function, so the entry must also look like one. */
 bool idiom_is_program_entry(struct code_reader *reader, uint64_t address)
 {
@@ -123,7 +111,7 @@ bool idiom_is_program_entry(struct code_reader *reader, uint64_t address)
 	uint64_t first = entry + (MATCHES(reader, entry, ENDBR64) ? sizeof(ENDBR64) - 1 : 0);
 	return (MATCHES(reader, first, XOR_EBP) || MATCHES(reader, first, XOR_RBP) ||
 	        MATCHES(reader, first, MOV_RSP_TO_RDI)) &&
-	       runs_into(reader, entry, address);
+	       code_reader_runs_into(reader, entry, address);
 }
 
 /* The end of a clone() system call that is at most `reach` bytes back and whose result is tested, or 0. */
@@ -145,7 +133,7 @@ bool idiom_is_after_clone(struct code_reader *reader, uint64_t address)
 {
 	uint64_t end = find_clone(reader, address, MAX_CLONE_TEST_BYTES);
 
-	return end && runs_into(reader, end, address);
+	return end && code_reader_runs_into(reader, end, address);
 }
 
 /* By the ABI, the deepest frame clears the frame pointer. */
@@ -156,7 +144,7 @@ bool idiom_is_thread_entry(struct code_reader *reader, uint64_t address)
 	for (uint64_t start = end; end && start <= address && start - end <= MAX_CLONE_TEST_BYTES + 1;
 	     start++)
 		if (MATCHES(reader, start, XOR_EBP))
-			return runs_into(reader, start, address);
+			return code_reader_runs_into(reader, start, address);
 	return false;
 }
 

@@ -59,11 +59,13 @@ static struct location locate(struct frame_rule *rule, struct symbolic_value val
 	return describe(rule, value);
 }
 
-/* `return_slot` is where the return address lies when the function is left. */
+/* `last_sp` is the stack pointer with which the function is left. */
 static bool make_rule(const struct epilogue_search *search, const struct path *path,
-                      struct symbolic_value return_slot)
+                      struct symbolic_value last_sp)
 {
-	struct symbolic_value cfa = symbolic_add(return_slot, WORD);
+	struct symbolic_value cfa = symbolic_add(last_sp, CALL_PUSHED_BYTES);
+	struct symbolic_value returns_to = HAS_LINK_REGISTER ? path->state.registers[REGISTER_LINK]
+	                                                     : symbolic_load(&path->state, last_sp);
 	struct frame_rule *rule = search->rule;
 	int32_t distance;
 
@@ -71,7 +73,7 @@ static bool make_rule(const struct epilogue_search *search, const struct path *p
 	 * A function that calls has a frame, if only for alignment. A return from the depth of a call
 	 * is that of the next function, into which a call that never returns has let us fall.
 	 */
-	if (path->has_called && symbolic_difference(return_slot, path->highest_call_sp, &distance) &&
+	if (path->has_called && symbolic_difference(last_sp, path->highest_call_sp, &distance) &&
 	    distance <= 0)
 		return false;
 	if (symbolic_offset_from(cfa, REGISTER_SP, &distance) &&
@@ -80,7 +82,7 @@ static bool make_rule(const struct epilogue_search *search, const struct path *p
 
 	*rule = (struct frame_rule){ 0 };
 	rule->cfa = describe(rule, cfa);
-	struct location return_address = locate(rule, symbolic_load(&path->state, return_slot), cfa);
+	struct location return_address = locate(rule, returns_to, cfa);
 	if (rule->cfa.kind == LOCATION_UNDEFINED || return_address.kind == LOCATION_UNDEFINED)
 		return false;
 	for (unsigned number = 0; number < REGISTER_COUNT; number++) {

@@ -18,7 +18,7 @@ struct prologue_search {
 	struct frame_rule *rule;
 };
 
-/* Where the value is that a register had at the function's start, when the stack pointer was CFA - WORD. */
+/* Where the value is that a register had at the function's start, just after the call. */
 static struct location locate(const struct symbolic_state *state, unsigned number)
 {
 	int32_t offset;
@@ -27,7 +27,8 @@ static struct location locate(const struct symbolic_state *state, unsigned numbe
 		return (struct location){ LOCATION_SAME };
 	for (const struct symbolic_slot *slot = state->slots; slot < state->slots + state->slot_count; slot++)
 		if (symbolic_offset_from(slot->value, number, &offset) && offset == 0 &&
-		    symbolic_offset_from(symbolic_add(slot->address, -WORD), REGISTER_SP, &offset))
+		    symbolic_offset_from(symbolic_add(slot->address, -CALL_PUSHED_BYTES), REGISTER_SP,
+		                         &offset))
 			return (struct location){ LOCATION_AT_CFA, .offset = offset };
 	return (struct location){ LOCATION_UNDEFINED };
 }
@@ -36,11 +37,21 @@ static bool find_cfa(const struct symbolic_state *state, unsigned base, struct l
 {
 	int32_t offset;
 
-	if (!symbolic_offset_from(state->registers[base], REGISTER_SP, &offset) || offset > WORD ||
-	    offset < -INT32_MAX / 2)
+	if (!symbolic_offset_from(state->registers[base], REGISTER_SP, &offset) ||
+	    offset > CALL_PUSHED_BYTES || offset < -INT32_MAX / 2)
 		return false;
-	*ret = (struct location){ LOCATION_REGISTER, .base = base, .offset = WORD - offset };
+	*ret = (struct location){ LOCATION_REGISTER, .base = base, .offset = CALL_PUSHED_BYTES - offset };
 	return true;
+}
+
+static struct location locate_return_address(const struct symbolic_state *state)
+{
+	if (!HAS_LINK_REGISTER)
+		return (struct location){ LOCATION_AT_CFA, .offset = -WORD };
+
+	struct location link = locate(state, REGISTER_LINK);
+	return link.kind == LOCATION_SAME ? (struct location){ LOCATION_REGISTER, .base = REGISTER_LINK }
+	                                  : link;
 }
 
 static bool make_rule(const struct symbolic_state *state, struct frame_rule *rule)
@@ -52,7 +63,8 @@ static bool make_rule(const struct symbolic_state *state, struct frame_rule *rul
 
 	for (unsigned number = 0; !found && number < REGISTER_COUNT; number++)
 		found = find_cfa(state, number, &cfa);
-	if (!found)
+	struct location return_address = locate_return_address(state);
+	if (!found || return_address.kind == LOCATION_UNDEFINED)
 		return false;
 
 	*rule = (struct frame_rule){ .cfa = cfa };
@@ -62,7 +74,7 @@ static bool make_rule(const struct symbolic_state *state, struct frame_rule *rul
 		if (CALLEE_SAVED_REGISTERS >> number & 1 && location.kind != LOCATION_SAME)
 			frame_rule_add(rule, number, location);
 	}
-	frame_rule_add(rule, REGISTER_PC, (struct location){ LOCATION_AT_CFA, .offset = -WORD });
+	frame_rule_add(rule, REGISTER_PC, return_address);
 	return true;
 }
 
@@ -82,7 +94,8 @@ static enum verdict seek_address(void *context, const struct path *path,
 
 	/* Seen from a function's true start, the stack is aligned at a call. From a push of arguments it is
 	 * not. */
-	if (instruction_is_call(instruction) && sp_is_known && (sp - (int64_t)WORD) % STACK_ALIGNMENT)
+	if (instruction_is_call(instruction) && sp_is_known &&
+	    (sp - (int64_t)CALL_PUSHED_BYTES) % STACK_ALIGNMENT)
 		return VERDICT_END_PATH;
 	bool is_frameless = sp_is_known && sp == 0;
 	if (instruction->operation == OPERATION_JUMP && is_frameless) /* it may be a tail call */
@@ -106,6 +119,8 @@ static bool makes_frame(const struct instruction *instruction)
 	if (instruction->operation == OPERATION_MOVE)
 		return instruction->target == REGISTER_SP && instruction->source == REGISTER_SP &&
 		       instruction->amount < 0;
+	if (instruction->advance < 0)
+		return instruction->target == REGISTER_SP;
 	return instruction->operation == OPERATION_PUSH && instruction->source != NO_REGISTER;
 }
 
@@ -129,6 +144,7 @@ static void consider(struct candidates *candidates, uint64_t address, const stru
 		candidates->starts[candidates->count++ % MAX_CANDIDATES] = candidates->block_start;
 		candidates->block_start = 0;
 	} else if (instruction->operation == OPERATION_POP ||
+	           (instruction->advance > 0 && instruction->source == REGISTER_SP) ||
 	           ++candidates->block_instructions > MAX_INSTRUCTIONS_BEFORE_FRAME) {
 		candidates->block_start = 0;
 	}
@@ -141,9 +157,11 @@ static void sweep(struct code_reader *reader, uint64_t from, uint64_t to, struct
 		struct instruction instruction;
 
 		/* Some linkers pad with zeros. */
-		if ((from == candidates->block_start && code_reader_matches(reader, from, "", 1)) ||
+		if ((from == candidates->block_start &&
+		     code_reader_matches(reader, from, "\0\0\0", MACHINE_INSTRUCTION_ALIGNMENT)) ||
 		    !code_reader_decode(reader, from, &instruction))
-			instruction = (struct instruction){ OPERATION_TRAP, .size = 1 };
+			instruction =
+				(struct instruction){ OPERATION_TRAP, .size = MACHINE_INSTRUCTION_ALIGNMENT };
 		consider(candidates, from, &instruction);
 		from += instruction.size;
 	}
@@ -165,7 +183,7 @@ static bool first_call_is_aligned(struct code_reader *reader, uint64_t address)
 		    !instruction_falls_through(&instruction))
 			break;
 		if (instruction_is_call(&instruction))
-			return (sp - (int64_t)WORD) % STACK_ALIGNMENT == 0;
+			return (sp - (int64_t)CALL_PUSHED_BYTES) % STACK_ALIGNMENT == 0;
 		symbolic_run(&state, &instruction);
 	}
 	return true;
@@ -182,7 +200,7 @@ enum prologue_finding infer_from_prologue(struct explorer *explorer, struct code
 	uint64_t from = address - min(address - segment->elf_address, (uint64_t)MAX_SEARCHED_BYTES);
 	if (from == segment->elf_address)
 		candidates.block_start = from;
-	sweep(reader, from, address, &candidates);
+	sweep(reader, align_up(from, MACHINE_INSTRUCTION_ALIGNMENT), address, &candidates);
 
 	explorer->budget = MAX_INSTRUCTIONS;
 	for (size_t back = 1; back <= min(candidates.count, (size_t)MAX_CANDIDATES); back++) {

@@ -266,3 +266,18 @@ bool instruction_decode(struct cursor code, struct instruction *ret)
 	ret->size = fields.size;
 	return true;
 }
+
+/* `jmp` or `jcc`, with 32 bits of distance. */
+bool instruction_may_jump_far(struct cursor code, int64_t *ret_distance)
+{
+	const uint8_t *start = code.next;
+	uint8_t opcode = cursor_u8(&code);
+
+	if (opcode != 0xe9 && (opcode != 0x0f || (cursor_u8(&code) & 0xf0) != 0x80))
+		return false;
+	int32_t distance = (int32_t)cursor_u32(&code);
+	if (code.overrun)
+		return false;
+	*ret_distance = code.next - start + distance;
+	return true;
+}

@@ -1,5 +1,6 @@
 #include "unwind/site.h"
 
+#include "object/machine.h"
 #include "unwind/go_site.h"
 #include "unwind/idioms.h"
 #include "unwind/infer.h"
@@ -19,7 +20,7 @@ static bool can_agree(const struct location *by_prologue, const struct location 
 {
 	if (by_prologue->base == by_epilogue->base)
 		return by_prologue->offset == by_epilogue->offset;
-	return by_epilogue->base != REGISTER_SP || by_epilogue->offset > (int32_t)sizeof(uint64_t);
+	return by_epilogue->base != REGISTER_SP || by_epilogue->offset > CALL_PUSHED_BYTES;
 }
 
 static bool infer_way_out(struct examination *exam)
@@ -116,6 +117,9 @@ static enum site_kind examine_frame(struct examination *exam)
 	exam->function_start = extent.start;
 	if (r == -ENOENT)
 		return examine_undescribed(exam);
+	if (r == 0 && MACHINE_DESCRIBES_CLONE && exam->is_interrupted &&
+	    idiom_is_after_clone(&exam->reader, exam->address))
+		return SITE_AFTER_CLONE;
 	return r == 0 ? SITE_DESCRIBED : SITE_DAMAGED;
 }
 
@@ -137,13 +141,19 @@ static enum site_kind answer(struct examination *exam, enum site_question questi
 int site_examine(struct site_examiner *examiner, const struct code *code, enum site_question question,
                  uint64_t elf_address, struct site *ret)
 {
+	uint64_t go_function_start = 0;
+
 	/* A language runtime's own tables come ahead of the file's unwind data. */
 	if (question == SITE_INTERRUPTED_AT || question == SITE_RETURNED_TO) {
 		int r = go_site_examine(code, elf_address, question == SITE_INTERRUPTED_AT, &examiner->rule,
 		                        ret);
 
-		if (r != -ENOENT)
+		if (r == 0 && ret->kind == SITE_INFERRED) {
+			go_function_start = ret->function_start;
+			question = question == SITE_INTERRUPTED_AT ? SITE_CODE_AT : SITE_CODE_FROM;
+		} else if (r != -ENOENT) {
 			return r;
+		}
 	}
 
 	struct examination exam = {
@@ -152,6 +162,7 @@ int site_examine(struct site_examiner *examiner, const struct code *code, enum s
 		.address = elf_address,
 		.is_interrupted = question == SITE_INTERRUPTED_AT || question == SITE_CODE_AT,
 		.rule = &examiner->rule,
+		.function_start = go_function_start,
 	};
 	enum site_kind kind = answer(&exam, question);
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "object/machine.h"
 #include "unwind/expression.h"
 
 struct step {
@@ -61,8 +62,10 @@ static bool makes_progress(const struct step *step, const struct frame_state *ca
 
 	if (caller_sp > sp)
 		return true;
-	/* vfork() holds its return address in a register, and longjmp() is half in another frame. */
-	if (step->state->is_interrupted && !caller->is_interrupted)
+	/* A leaf or vfork() holds its return address in a register, and longjmp() is half in another frame.
+	 */
+	if ((step->state->is_interrupted && !caller->is_interrupted) ||
+	    (HAS_LINK_REGISTER && caller_sp == sp))
 		return caller->values[REGISTER_PC] != step->state->values[REGISTER_PC];
 	/* Downwards lies only another stack. */
 	return stack_window_at(step->stack, caller_sp) != stack_window_at(step->stack, sp) ||
@@ -82,7 +85,7 @@ int step_by_rule(const struct frame_rule *rule, const struct frame_state *state,
 	caller->is_interrupted = rule->is_signal_frame;
 
 	/* Hand-written code may keep its frame's address in any register that its own callees leave alone. */
-	uint32_t known = state->known;
+	register_set known = state->known & ~(HAS_LINK_REGISTER ? REGISTER_BIT(REGISTER_LINK) : 0);
 	for (const struct location *saved = rule->saved; saved < rule->saved + rule->count; saved++) {
 		uint64_t *value = &caller->values[saved->target];
 
@@ -90,12 +93,13 @@ int step_by_rule(const struct frame_rule *rule, const struct frame_state *state,
 		            ? read_saved(&step, saved->target, step.cfa + saved->offset, value)
 		            : locate(&step, saved, value);
 		if (r == 0)
-			known |= 1U << saved->target;
+			known |= REGISTER_BIT(saved->target);
 		else if (saved->target == REGISTER_PC || saved->target == REGISTER_SP)
 			return r;
 		else
-			known &= ~(1U << saved->target);
+			known &= ~REGISTER_BIT(saved->target);
 	}
 	caller->known = known;
+	caller->values[REGISTER_PC] = machine_code_address(caller->values[REGISTER_PC]);
 	return makes_progress(&step, caller) ? 0 : -EBADMSG;
 }

@@ -69,7 +69,7 @@ static void store(struct symbolic_state *state, struct symbolic_value address, s
 {
 	size_t index = find_slot(state, address);
 	bool is_needed = is_push || (value.base < REGISTER_COUNT && value.loads == 0 &&
-	                             (CALLEE_SAVED_REGISTERS | 1 << REGISTER_SP) >> value.base & 1);
+	                             (CALLEE_SAVED_REGISTERS | REGISTER_BIT(REGISTER_SP)) >> value.base & 1);
 
 	if (index == state->slot_count) {
 		if (!is_needed || address.base == NO_REGISTER || index == SYMBOLIC_MAX_SLOTS)
@@ -77,6 +77,35 @@ static void store(struct symbolic_state *state, struct symbolic_value address, s
 		state->slot_count++;
 	}
 	state->slots[index] = (struct symbolic_slot){ address, value };
+}
+
+static void run_load(struct symbolic_state *state, const struct instruction *instruction)
+{
+	struct symbolic_value *base = &state->registers[instruction->source];
+	struct symbolic_value address = symbolic_add(*base, instruction->amount);
+
+	*base = symbolic_add(*base, instruction->advance);
+	if (instruction->target != NO_REGISTER)
+		state->registers[instruction->target] = symbolic_load(state, address);
+	if (instruction->operation == OPERATION_LOAD_PAIR && instruction->second != NO_REGISTER)
+		state->registers[instruction->second] = symbolic_load(state, symbolic_add(address, WORD));
+}
+
+static void store_register(struct symbolic_state *state, struct symbolic_value address, uint8_t number)
+{
+	store(state, address, number == NO_REGISTER ? UNKNOWN : state->registers[number],
+	      HAS_LINK_REGISTER && number == REGISTER_LINK);
+}
+
+static void run_store(struct symbolic_state *state, const struct instruction *instruction)
+{
+	struct symbolic_value *base = &state->registers[instruction->target];
+	struct symbolic_value address = symbolic_add(*base, instruction->amount);
+
+	store_register(state, address, instruction->source);
+	if (instruction->operation == OPERATION_STORE_PAIR)
+		store_register(state, symbolic_add(address, WORD), instruction->second);
+	*base = symbolic_add(*base, instruction->advance);
 }
 
 static void pop(struct symbolic_state *state, uint8_t target)
@@ -89,10 +118,10 @@ static void pop(struct symbolic_state *state, uint8_t target)
 		state->registers[target] = value;
 }
 
-static void clobber(struct symbolic_state *state, uint32_t registers)
+static void clobber(struct symbolic_state *state, register_set registers)
 {
 	for (; registers; registers &= registers - 1)
-		state->registers[__builtin_ctz(registers)] = UNKNOWN;
+		state->registers[__builtin_ctzll(registers)] = UNKNOWN;
 }
 
 void symbolic_run(struct symbolic_state *state, const struct instruction *instruction)
@@ -106,12 +135,12 @@ void symbolic_run(struct symbolic_state *state, const struct instruction *instru
 			symbolic_add(registers[instruction->source], instruction->amount);
 		break;
 	case OPERATION_LOAD:
-		registers[instruction->target] = symbolic_load(
-			state, symbolic_add(registers[instruction->source], instruction->amount));
+	case OPERATION_LOAD_PAIR:
+		run_load(state, instruction);
 		break;
 	case OPERATION_STORE:
-		store(state, symbolic_add(registers[instruction->target], instruction->amount),
-		      registers[instruction->source], false);
+	case OPERATION_STORE_PAIR:
+		run_store(state, instruction);
 		break;
 	case OPERATION_PUSH:
 		store(state, symbolic_add(*sp, -WORD),
@@ -127,7 +156,7 @@ void symbolic_run(struct symbolic_state *state, const struct instruction *instru
 		break;
 	case OPERATION_CALL:
 	case OPERATION_CALL_INDIRECT:
-		clobber(state, ((1U << REGISTER_COUNT) - 1) & ~(CALLEE_SAVED_REGISTERS | 1U << REGISTER_SP));
+		clobber(state, ALL_REGISTERS & ~(CALLEE_SAVED_REGISTERS | REGISTER_BIT(REGISTER_SP)));
 		break;
 	default:
 		clobber(state, instruction->clobbered);

@@ -93,7 +93,7 @@ static int step_without_unwind_data(struct walk *walk, const struct code *code, 
 {
 	int end = UNWIND_NO_RULE;
 
-	if (site->kind == SITE_AFTER_CLONE && walk->state->values[RESULT_REGISTER] == 0)
+	if (site->kind == SITE_AFTER_CLONE && walk->state->values[REGISTER_RESULT] == 0)
 		return UNWIND_WHOLE;
 	if (site->kind == SITE_INFERRED || site->kind == SITE_AFTER_CLONE)
 		end = fallback_by_inferred_rule(walk, site->rule);
@@ -195,7 +195,7 @@ static bool is_at_stack_origin(const struct walk *walk, int end)
 
 	/* An entry point written in C takes the argument count for its return address. */
 	if (end == UNWIND_UNMAPPED)
-		return origin && !walk->state->is_interrupted && sp == origin + sizeof(uint64_t);
+		return origin && !walk->state->is_interrupted && sp == origin + CALL_PUSHED_BYTES;
 	return origin && end == UNWIND_NO_RULE && origin - sp < MAX_ENTRY_FRAME_BYTES;
 }
 
@@ -237,7 +237,7 @@ static void prefetch_stack(const struct unwind_input *input)
 
 void unwind_stack(struct unwinder *unwinder, const struct unwind_input *input, struct unwind_result *result)
 {
-	struct frame_state states[2] = { { .known = (1U << REGISTER_COUNT) - 1,
+	struct frame_state states[2] = { { .known = ALL_REGISTERS,
 		                           .is_interrupted = !input->is_after_call } };
 	struct walk walk = { unwinder, input, { input->windows, input->window_count } };
 	int end = WALK_ON;

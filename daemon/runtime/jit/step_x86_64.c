@@ -1,7 +1,4 @@
-#include "base/text.h"
-#include "object/cfi_program.h"
 #include "runtime/jit/step.h"
-#include "unwind/step.h"
 
 enum {
 	WORD = 8,
@@ -56,7 +53,7 @@ static struct frame_rule rule_with_words_pushed(int words, bool has_saved_frame_
  * CPython's trampoline pushes one word, calls the interpreter, pops and returns. By the release, that word
  * is padding or the frame pointer, and `endbr64` may come first.
  */
-static struct frame_rule trampoline_rule(const struct frame_state *state, uint64_t offset, uint64_t size)
+struct frame_rule jit_trampoline_rule(const struct frame_state *state, uint64_t offset, uint64_t size)
 {
 	bool is_at_start = offset == 0 || (offset == ENDBR_BYTES && size > LONGEST_PLAIN_TRAMPOLINE);
 
@@ -66,28 +63,7 @@ static struct frame_rule trampoline_rule(const struct frame_state *state, uint64
 	                                         state->values[REGISTER_FP] == state->values[REGISTER_SP]);
 }
 
-static bool find_described_rule(const struct jit_code *code, uint64_t offset, struct frame_rule *ret)
-{
-	struct memory_source memory = memory_source_of(code->eh_frame, code->eh_frame_bytes);
-	struct cfi_section section = { { .size = code->eh_frame_bytes },
-		                       code->eh_frame_offset,
-		                       .pointer_size = WORD };
-	struct fde fde = { 0 };
-
-	for (uint64_t position = 0, next; position < code->eh_frame_bytes; position = next) {
-		int kind = cfi_skip_record(&section, &memory.source, position, &next);
-
-		if (kind != CFI_CIE &&
-		    (kind != CFI_FDE || cfi_read_fde(&section, &memory.source, position, &fde) < 0))
-			return false;
-		if (kind == CFI_FDE && fde.extent.start <= offset && offset < fde.extent.end)
-			return cfi_rule_at(&fde, &memory.source, offset, ret) == 0;
-	}
-	return false;
-}
-
-/* For the few instructions at which a function that keeps a frame pointer has its caller's. */
-static bool find_edge_rule(const struct jit_code *code, uint64_t offset, struct frame_rule *ret)
+bool jit_find_edge_rule(const struct jit_code *code, uint64_t offset, struct frame_rule *ret)
 {
 	bool is_frameless = code->starts_with_frame && offset == 0;
 
@@ -95,26 +71,4 @@ static bool find_edge_rule(const struct jit_code *code, uint64_t offset, struct 
 		is_frameless |= code->frameless[i] == offset;
 	*ret = rule_with_words_pushed(!is_frameless, false);
 	return is_frameless || (code->starts_with_frame && offset == 1);
-}
-
-int jit_step(const struct jit_placement *placement, const struct managed_step *step)
-{
-	const struct jit_code *code = placement->code;
-	uint64_t offset = step->frame->runtime_address - placement->start;
-	struct frame_rule rule;
-
-	/* An Erlang process has a stack of its own, which starts with this return address. */
-	if (code->name.language == LANGUAGE_ERLANG &&
-	    text_equal(code->name.function, "erts_beamasm:normal_exit/0"))
-		return UNWIND_WHOLE;
-	if (code->name.language == LANGUAGE_PYTHON)
-		rule = trampoline_rule(step->state, offset, placement->end - placement->start);
-	else if (!find_described_rule(code, offset, &rule) &&
-	         !(step->state->is_interrupted && find_edge_rule(code, offset, &rule)))
-		return MANAGED_PASS;
-	if (rule.is_outermost)
-		return UNWIND_WHOLE;
-
-	int r = step_by_rule(&rule, step->state, step->stack, step->caller);
-	return r == 0 ? MANAGED_STEPPED : r == -EFAULT ? UNWIND_STACK_CUT : MANAGED_PASS;
 }

@@ -1,15 +1,14 @@
 #include "runtime/python/eval_parts.h"
 
-#include <string.h>
-
 #include "base/arith.h"
 #include "base/array.h"
+#include "object/machine.h"
+#include "unwind/instruction.h"
 
 enum {
 	MAX_FUNCTION_BYTES = 512 * 1024,
 	/* A tail call leads to one place in a function, and bytes that only look like a jump to few. */
 	LEAST_TARGETS = 4,
-	JUMP_BYTES = 5,
 };
 
 struct targets {
@@ -22,25 +21,18 @@ static int compare_addresses(const void *a, const void *b)
 	return compare(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
-/* Whether the byte may be the last of the opcode of `jmp` or `jcc`, with 32 bits of distance. */
-static bool is_long_jump(const uint8_t *opcode)
-{
-	return opcode[0] == 0xe9 || (opcode[-1] == 0x0f && (opcode[0] & 0xf0) == 0x80);
-}
-
 static int list_targets(const struct code *code, struct object_symbol function, struct targets *targets)
 {
 	size_t size = min(function.size, (uint64_t)MAX_FUNCTION_BYTES);
 	scoped(free) uint8_t *bytes = malloc(size + 1);
 	int r = bytes ? object_read(code->object, code->source, function.elf_address, bytes, size) : -ENOMEM;
 
-	for (size_t at = 1; r == 0 && at + JUMP_BYTES <= size; at++) {
-		int32_t distance;
+	for (size_t at = 0; r == 0 && at < size; at += MACHINE_INSTRUCTION_ALIGNMENT) {
+		int64_t distance;
 
-		if (!is_long_jump(bytes + at))
+		if (!instruction_may_jump_far(cursor_over(bytes + at, size - at), &distance))
 			continue;
-		memcpy(&distance, bytes + at + 1, sizeof(distance));
-		uint64_t target = function.elf_address + at + JUMP_BYTES + distance;
+		uint64_t target = function.elf_address + at + distance;
 		if (target - function.elf_address >= function.size &&
 		    object_code_segment(code->object, target))
 			r = array_push(targets, target);

@@ -6,7 +6,6 @@
 #include "base/text.h"
 
 enum {
-	MAX_STUB_BYTES = 32,
 	RELOCATIONS_AT_ONCE = 1024,
 };
 
@@ -67,18 +66,11 @@ const char *plt_name(const struct elf_file *elf, const struct symbol_table *expo
 {
 	const Elf64_Shdr *section = stub_section_at(elf, address);
 	char imported[SYMBOL_TEXT_MAX_BYTES], name[SYMBOL_TEXT_MAX_BYTES];
-	uint8_t code[MAX_STUB_BYTES];
 	struct relocation relocation;
 	Elf64_Sym symbol;
 	uint64_t slot;
 
-	if (!section)
-		return NULL;
-
-	size_t size = plt_stub_size(elf, section);
-	uint64_t offset = align_down(address - section->sh_addr, size);
-	if (elf_file_read(elf, section->sh_offset + offset, code, size) < 0 ||
-	    !plt_stub_slot(elf, (struct plt_stub){ section->sh_addr + offset, code, size }, &slot) ||
+	if (!section || !plt_stub_slot(elf, section, address, &slot) ||
 	    !find_relocation(elf, slot, &relocation))
 		return NULL;
 

@@ -11,12 +11,5 @@
 const char *plt_name(const struct elf_file *elf, const struct symbol_table *exports, uint64_t address,
                      struct found_lines *storage);
 
-struct plt_stub {
-	uint64_t address;
-	const uint8_t *code;
-	size_t size;
-};
-
-/* For each kind of processor: the size of a section's stubs, and the GOT slot that one jumps through. */
-size_t plt_stub_size(const struct elf_file *elf, const Elf64_Shdr *section);
-bool plt_stub_slot(const struct elf_file *elf, struct plt_stub stub, uint64_t *ret);
+/* For each kind of processor: the GOT slot that the stub at an address in the section jumps through. */
+bool plt_stub_slot(const struct elf_file *elf, const Elf64_Shdr *section, uint64_t address, uint64_t *ret);

@@ -1,6 +1,12 @@
 /* The stubs of bfd, gold, lld and mold, for 64-bit and 32-bit x86. */
+#include "base/arith.h"
 #include "base/cursor.h"
 #include "symbol/child/plt.h"
+
+enum {
+	STUB_BYTES = 16,
+	BARE_STUB_BYTES = 8,
+};
 
 static bool skip(struct cursor *code, const char *bytes)
 {
@@ -15,21 +21,25 @@ static bool skip_endbr(struct cursor *code)
 }
 
 /* Stubs that are never bound lazily are only a jump, unless they are marked as branch targets. */
-size_t plt_stub_size(const struct elf_file *elf, const Elf64_Shdr *section)
+static size_t stub_size(const struct elf_file *elf, const Elf64_Shdr *section)
 {
 	uint8_t first[8];
 	struct cursor code = cursor_over(first, sizeof(first));
 	bool is_bare_jump = elf_file_read(elf, section->sh_offset, first, sizeof(first)) == 0 &&
 	                    !skip_endbr(&code) && first[7] == 0x90;
 
-	return is_bare_jump ? 8 : 16;
+	return is_bare_jump ? BARE_STUB_BYTES : STUB_BYTES;
 }
 
-bool plt_stub_slot(const struct elf_file *elf, struct plt_stub stub, uint64_t *ret)
+bool plt_stub_slot(const struct elf_file *elf, const Elf64_Shdr *section, uint64_t address, uint64_t *ret)
 {
-	struct cursor code = cursor_over(stub.code, stub.size);
-	uint64_t base = 0;
+	uint8_t bytes[STUB_BYTES];
+	size_t size = stub_size(elf, section);
+	struct cursor code = cursor_over(bytes, size);
+	uint64_t offset = align_down(address - section->sh_addr, size), base = 0;
 
+	if (elf_file_read(elf, section->sh_offset + offset, bytes, size) < 0)
+		return false;
 	skip_endbr(&code);
 	if (skip(&code, "\x41\xbb") || skip(&code, "\xb9")) /* mold: mov $index, %r11d or %ecx */
 		cursor_u32(&code);
@@ -37,7 +47,7 @@ bool plt_stub_slot(const struct elf_file *elf, struct plt_stub stub, uint64_t *r
 
 	if (skip(&code, "\xff\x25")) { /* jmp *slot(%rip), or on 32 bits jmp *slot */
 		if (elf->headers.file.e_machine == EM_X86_64)
-			base = stub.address + (stub.size - code.left) + sizeof(int32_t);
+			base = section->sh_addr + offset + (size - code.left) + sizeof(int32_t);
 	} else if (elf->headers.file.e_machine == EM_386 && skip(&code, "\xff\xa3")) { /* jmp *slot(%ebx) */
 		const Elf64_Shdr *got = elf_file_section(elf, ".got.plt") ?: elf_file_section(elf, ".got");
 

@@ -60,35 +60,17 @@ static size_t landing_pad_bytes(struct cursor code)
 	               : 0;
 }
 
+size_t probe_place_skipped_bytes(struct cursor code, bool is_go)
+{
+	return is_go ? go_stack_check_bytes(code) : landing_pad_bytes(code);
+}
+
 /* The kernel refuses a lock prefix, most segment prefixes and traps. It has mistaken vector instructions for
  * jumps. */
-static bool can_be_probed(struct cursor code)
+bool probe_place_is_safe(struct cursor code)
 {
 	static const uint8_t refused[] = { 0xf0, 0x26, 0x2e, 0x36, 0x3e, 0xc4, 0xc5, 0x62, 0xcc, 0xcd, 0xf4 };
 	struct instruction instruction;
 
 	return instruction_decode(code, &instruction) && !memchr(refused, cursor_u8(&code), sizeof(refused));
-}
-
-static bool jumps_to(struct cursor code, size_t place)
-{
-	struct instruction instruction;
-
-	for (size_t at = place; instruction_decode(from(code, at), &instruction);) {
-		at += instruction.size;
-		if ((instruction.operation == OPERATION_BRANCH || instruction.operation == OPERATION_JUMP) &&
-		    at + instruction.amount == place)
-			return true;
-	}
-	return false;
-}
-
-enum function_fitness probe_place_find(struct cursor code, bool is_go, size_t *ret_skipped)
-{
-	size_t place = is_go ? go_stack_check_bytes(code) : landing_pad_bytes(code);
-
-	if (!can_be_probed(from(code, place)))
-		return FUNCTION_UNSAFE;
-	*ret_skipped = place;
-	return jumps_to(code, place) ? FUNCTION_LOOPS : FUNCTION_FIT;
 }

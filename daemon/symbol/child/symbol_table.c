@@ -42,6 +42,18 @@ static uint64_t code_end_of(const struct elf_file *elf, const Elf64_Sym *symbol)
 	return section->sh_flags & SHF_EXECINSTR ? section->sh_addr + section->sh_size : 0;
 }
 
+/* ARM's assemblers mark where instructions and data begin with "$x", "$d" and the like. */
+static bool is_mapping_symbol(const struct symbol_table *table, const struct elf_file *elf,
+                              const Elf64_Sym *symbol)
+{
+	char first;
+
+	return (elf->headers.file.e_machine == EM_AARCH64 || elf->headers.file.e_machine == EM_ARM) &&
+	       symbol->st_info == ELF64_ST_INFO(STB_LOCAL, STT_NOTYPE) &&
+	       elf_file_read(elf, table->entries.names_offset + symbol->st_name, &first, 1) == 0 &&
+	       first == '$';
+}
+
 /* Assembly often has no .type, and no .size either. */
 static void add_symbol(struct symbol_table *table, const struct elf_file *elf, const Elf64_Sym *symbol)
 {
@@ -52,6 +64,8 @@ static void add_symbol(struct symbol_table *table, const struct elf_file *elf, c
 	if (symbol->st_shndx == SHN_UNDEF || symbol->st_shndx == SHN_ABS || symbol->st_name == 0 ||
 	    symbol->st_name >> NAME_BITS ||
 	    !(type == STT_FUNC || type == STT_GNU_IFUNC || (type == STT_NOTYPE && code_end)))
+		return;
+	if (is_mapping_symbol(table, elf, symbol))
 		return;
 	if (symbol->st_size)
 		range_index_add(&table->functions, start, start + symbol->st_size, value);

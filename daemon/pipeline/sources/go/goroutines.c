@@ -14,6 +14,8 @@ enum {
 	/* Of all goroutines together. Beyond it a stack is cut, so that a reading takes bounded time. */
 	MAX_STEPS = 4 << 20,
 	STEPS_ALWAYS_ALLOWED = 8,
+	/* Where a call is injected, the link register of the interrupted code is kept in this much. */
+	INJECTED_FRAME_BYTES = 16,
 };
 
 /* runtime.g's atomicstatus */
@@ -31,7 +33,7 @@ enum status {
 
 /* Its stack has stayed as it was if all of this has. */
 struct goroutine {
-	uint64_t status, stack_low, stack_high, sp, pc, start_pc, labels;
+	uint64_t status, stack_low, stack_high, sp, pc, link, start_pc, labels;
 	uint64_t is_in_syscall;
 };
 
@@ -65,6 +67,7 @@ static int read_goroutine(const struct go_program *program, uint64_t address, st
 		.stack_high = words[1],
 		.sp = saved[0],
 		.pc = saved[1],
+		.link = words[layout->saved_link / WORD],
 		.start_pc = words[layout->start_pc / WORD],
 		.labels = words[layout->labels / WORD],
 		.is_in_syscall = is_in_syscall,
@@ -111,30 +114,52 @@ static bool read_stack(struct pass *pass, const struct goroutine *goroutine, uin
 	return true;
 }
 
+struct registers {
+	uint64_t pc, sp, link;
+};
+
+static bool step_to_caller(struct pass *pass, const struct goroutine *goroutine, const struct go_place *place,
+                           struct registers *registers)
+{
+	uint64_t sp = registers->sp;
+
+	registers->sp += (uint64_t)place->frame_bytes + CALL_PUSHED_BYTES;
+	if (!HAS_LINK_REGISTER)
+		return read_stack(pass, goroutine, sp + place->frame_bytes, &registers->pc);
+
+	registers->pc = registers->link;
+	registers->link = 0;
+	if (place->frame_bytes && !read_stack(pass, goroutine, sp, &registers->pc))
+		return false;
+	if (!place->interrupts)
+		return true;
+	registers->sp += INJECTED_FRAME_BYTES;
+	return read_stack(pass, goroutine, registers->sp - INJECTED_FRAME_BYTES, &registers->link);
+}
+
 /* The saved PC is a return address, unless the goroutine has not yet started. */
 static enum unwind_end walk(struct pass *pass, const struct goroutine *goroutine)
 {
 	struct go_stack_trace *trace = &pass->trace;
-	uint64_t pc = goroutine->pc, sp = goroutine->sp;
-	bool is_exact = go_program_place(pass->program, pc).is_entry;
+	struct registers registers = { goroutine->pc, goroutine->sp, goroutine->link };
+	bool is_exact = go_program_place(pass->program, registers.pc).is_entry;
 
 	trace->count = pass->window_words = 0;
 	pass->runs_own_code = false;
 	for (int step = 0; step < UNWIND_MAX_FRAMES; step++) {
-		struct go_place place = go_program_place(pass->program, pc - !is_exact);
+		struct go_place place = go_program_place(pass->program, registers.pc - !is_exact);
 
 		if (++pass->steps > MAX_STEPS && step >= STEPS_ALWAYS_ALLOWED)
 			return UNWIND_TOO_COSTLY;
 		if (!place.is_known || place.frame_bytes < 0)
 			return UNWIND_NO_RULE;
 		if (!place.is_wrapper || !step)
-			trace->addresses[trace->count++] = pc - !is_exact;
+			trace->addresses[trace->count++] = registers.pc - !is_exact;
 		pass->runs_own_code |= !place.is_runtime;
 		if (place.is_outermost)
 			return UNWIND_WHOLE;
-		if (!read_stack(pass, goroutine, sp + place.frame_bytes, &pc))
+		if (!step_to_caller(pass, goroutine, &place, &registers))
 			return UNWIND_UNREADABLE_PAGE;
-		sp += (uint64_t)place.frame_bytes + WORD;
 		is_exact = place.interrupts;
 	}
 	return UNWIND_TOO_DEEP;

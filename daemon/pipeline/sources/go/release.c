@@ -11,11 +11,11 @@ enum {
 
 static const struct {
 	unsigned first_release, last_release;
-	unsigned syscall_sp, status;
+	unsigned saved_link, syscall_sp, status;
 } rows[] = {
-	{ 18, 22, 112, 144 },
-	{ 23, 24, 112, 152 },
-	{ 25, 26, 104, 144 },
+	{ 18, 22, 96, 112, 144 },
+	{ 23, 24, 96, 112, 152 },
+	{ 25, 26, 88, 104, 144 },
 };
 
 bool go_layout_of(unsigned release, struct go_layout *ret)
@@ -28,6 +28,7 @@ bool go_layout_of(unsigned release, struct go_layout *ret)
 			continue;
 		*ret = (struct go_layout){
 			.saved_sp = SAVED_SP_AT,
+			.saved_link = rows[i].saved_link,
 			.syscall_sp = rows[i].syscall_sp,
 			.status = rows[i].status,
 			.start_pc = labels - START_PC_TO_LABELS,

@@ -9,7 +9,7 @@
 
 struct go_layout {
 	/* Offsets in runtime.g. Its stack's bounds come first, and each saved SP is followed by the PC. */
-	unsigned saved_sp, syscall_sp, status, start_pc, labels;
+	unsigned saved_sp, saved_link, syscall_sp, status, start_pc, labels;
 	enum go_label_form label_form;
 	bool scales_mutex_late; /* the records hold the sampled waits alone */
 };

@@ -1,7 +1,7 @@
 #include "pipeline/sources/go/variables.h"
 
 #include "base/arith.h"
-#include "unwind/encoding_x86_64.h"
+#include "pipeline/sources/go/references.h"
 
 enum {
 	MAX_FUNCTION_BYTES = 8192,
@@ -43,26 +43,31 @@ static bool has(const struct go_references *references, uint64_t address)
 	return false;
 }
 
+struct reference_search {
+	const struct go_image *image;
+	struct go_references found;
+};
+
+static void note_reference(void *context, uint64_t address)
+{
+	struct reference_search *search = context;
+	struct go_references *found = &search->found;
+
+	if (found->count < GO_MAX_REFERENCES && is_variable(search->image, address) && !has(found, address))
+		found->addresses[found->count++] = address;
+}
+
 static struct go_references references_of(const struct go_image *image, struct function_extent function)
 {
-	struct go_references found = { 0 };
+	struct reference_search search = { image };
 	uint8_t bytes[MAX_FUNCTION_BYTES];
 	size_t size = min(function.end - function.start, sizeof(bytes));
 	uint64_t offset;
 
-	if (!size || go_image_offset_of(image, function.start, &offset) < 0 ||
-	    source_read(image->source, offset, bytes, size) < 0)
-		return found;
-
-	struct cursor code = cursor_over(bytes, size);
-	for (struct encoding encoding; found.count < GO_MAX_REFERENCES && encoding_parse(code, &encoding);) {
-		cursor_bytes(&code, encoding.size);
-		uint64_t address = function.start + (size - code.left) + encoding.displacement;
-
-		if (encoding.base == REGISTER_RIP && is_variable(image, address) && !has(&found, address))
-			found.addresses[found.count++] = address;
-	}
-	return found;
+	if (size && go_image_offset_of(image, function.start, &offset) >= 0 &&
+	    source_read(image->source, offset, bytes, size) >= 0)
+		references_each(cursor_over(bytes, size), function.start, note_reference, &search);
+	return search.found;
 }
 
 static struct go_references used_by_both(const struct go_references *one, const struct go_references *other)
