@@ -19,7 +19,7 @@ JOBS ?= $(shell nproc)
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
 	-Wno-unused-parameter -Wno-missing-field-initializers -Wno-format-nonliteral $(WERROR)
-SOURCE_FLAGS := -std=gnu17 -fsigned-char -D_GNU_SOURCE -Idaemon -Iinclude -isystem $(BUILD)/generated
+SOURCE_FLAGS := -std=gnu17 -D_GNU_SOURCE -Idaemon -Iinclude -isystem $(BUILD)/generated $(ARCH_FLAGS)
 HARDENING := -fstack-protector-strong -fstack-clash-protection $(if $(SANITIZE),,-D_FORTIFY_SOURCE=2)
 COMPILE = $(CC) $(SOURCE_FLAGS) $(WARNINGS) -Wno-format-truncation -Wno-psabi $(HARDENING) $(SANITIZE) $(CPPFLAGS) \
 	$(CFLAGS) -MD -MP

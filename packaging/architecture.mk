@@ -14,6 +14,7 @@ else ifeq ($(ARCH),arm64)
 GNU_ARCH := aarch64
 DEBIAN_ARCH := arm64
 BPF_ARCH := arm64
+ARCH_FLAGS := -fsigned-char
 FOREIGN_SOURCES := %_x86_64.c daemon/runtime/hotspot/% daemon/runtime/v8/%
 else
 $(error everprof is built for x86_64 or arm64, not for $(ARCH))

@@ -162,3 +162,4 @@ format: $(LINT_TOOLS)/bin/ruff $(NODE_TOOLS)/tsc
 	@gofmt -w tests
 
 -include $(TEST_SOURCES:%.c=$(BUILD)/%.d)
+include tests/arm64/arm64.mk

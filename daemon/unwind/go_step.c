@@ -66,11 +66,10 @@ static void continue_in_goroutine(const struct step *step, uint64_t sp, bool is_
 /* The functions that switch stacks never return, so they make calls without saving the link register. */
 static bool has_lost_link(const struct step *step)
 {
-	const uint64_t *values = step->state->values;
+	uint64_t link = step->state->values[REGISTER_LINK], pc = step->state->values[REGISTER_PC];
 
-	return HAS_LINK_REGISTER &&
-	       (!frame_state_knows(step->state, REGISTER_LINK) ||
-	        values[REGISTER_LINK] - step->function_start <= values[REGISTER_PC] - step->function_start);
+	return HAS_LINK_REGISTER && (!frame_state_knows(step->state, REGISTER_LINK) ||
+	                             (step->function_start < link && link <= pc));
 }
 
 /* For mcall and morestack while they are still on the goroutine's stack. */

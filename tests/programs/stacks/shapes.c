@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "burn.h"
+#include "machine.h"
 
 enum {
 	OTHER_STACK_BYTES = 65536,
@@ -80,7 +81,7 @@ FUNCTION void handler(int uses_other_stack)
 	struct sigaction action = { .sa_handler = on_signal, .sa_flags = uses_other_stack ? SA_ONSTACK : 0 };
 
 	sigaltstack(&other, NULL);
-	sigaction(SIGILL, &action, NULL);
+	sigaction(TRAP_SIGNAL, &action, NULL);
 	interrupted();
 	KEEP_FRAME();
 }
@@ -110,14 +111,14 @@ static generated_function *generate(const char *code, size_t size)
 	void *page = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	memcpy(page, code, size);
+	__builtin___clear_cache(page, (char *)page + size);
 	mprotect(page, size, PROT_READ | PROT_EXEC);
 	return page;
 }
 
 FUNCTION void generated(int unused)
 {
-	/* push %rbp; mov %rsp, %rbp; sub $64, %rsp; call *%rdi; leave; ret */
-	static const char code[] = "\x55\x48\x89\xe5\x48\x83\xec\x40\xff\xd7\xc9\xc3";
+	static const char code[] = FRAMED_CODE;
 
 	generate(code, sizeof(code))(burn);
 	KEEP_FRAME();
@@ -126,8 +127,7 @@ FUNCTION void generated(int unused)
 /* Its frame pointer is all that the generated code has. */
 FUNCTION void generated_frameless(void)
 {
-	/* sub $24, %rsp; call *%rdi; add $24, %rsp; ret */
-	static const char code[] = "\x48\x83\xec\x18\xff\xd7\x48\x83\xc4\x18\xc3";
+	static const char code[] = FRAMELESS_CODE;
 
 	__asm__ volatile("" : : "r"(__builtin_frame_address(0)));
 	generate(code, sizeof(code))(burn);
@@ -145,12 +145,7 @@ void misdescribed(void *word, void (*work)(void));
 __asm__(".pushsection .text\n"
         ".type misdescribed, @function\n"
         "misdescribed:\n"
-        ".cfi_startproc\n"
-        "push %rdi\n"
-        "call *%rsi\n"
-        "pop %rdi\n"
-        "ret\n"
-        ".cfi_endproc\n"
+        ".cfi_startproc\n" MISDESCRIBED_CODE ".cfi_endproc\n"
         ".size misdescribed, . - misdescribed\n"
         ".popsection");
 
