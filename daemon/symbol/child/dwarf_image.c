@@ -203,10 +203,11 @@ void dwarf_image_detach(struct dwarf_image *image)
 void dwarf_image_release_pages(const struct dwarf_image *image)
 {
 	for (int i = 0; i < DWARF_SECTION_COUNT; i++) {
-		struct pages pages = pages_of(image, &image->sections[i]);
+		if (!image->sections[i].is_mapped)
+			continue;
 
-		if (image->sections[i].is_mapped)
-			madvise(pages.start, pages.size, MADV_DONTNEED);
+		struct pages pages = pages_of(image, &image->sections[i]);
+		madvise(pages.start, pages.size, MADV_DONTNEED);
 	}
 }
 
