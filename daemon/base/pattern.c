@@ -47,7 +47,7 @@ int pattern_compile(const char *text, enum pattern_reach reach, struct pattern *
 
 		pcre2_get_error_message(code, cause, sizeof(cause));
 		return error_set(err, -EINVAL,
-		                 "'%s' is not a regular expression: %s; put plain text after \\Q", text,
+		                 "'%.200s' is not a regular expression: %s; put plain text after \\Q", text,
 		                 (const char *)cause);
 	}
 
@@ -70,7 +70,7 @@ int pattern_match(struct pattern *pattern, const char *subject, struct error *er
 	if (r >= 0 || r == PCRE2_ERROR_NOMATCH)
 		return r >= 0;
 	return error_set(err, -E2BIG,
-	                 "the pattern '%s' takes too long to match; avoid a repeat within a repeat",
+	                 "the pattern '%.200s' takes too long to match; avoid a repeat within a repeat",
 	                 pattern->text);
 }
 
@@ -96,10 +96,10 @@ static void append_group(const struct pattern *pattern, const char *subject, lon
 		buffer_append(out, subject + bounds[2 * number], bounds[2 * number + 1] - bounds[2 * number]);
 }
 
-void pattern_expand(const struct pattern *pattern, const char *subject, const char *template,
+void pattern_expand(const struct pattern *pattern, const char *subject, const char *template, size_t limit,
                     struct buffer *out)
 {
-	for (const char *dollar; (dollar = strchr(template, '$'));) {
+	for (const char *dollar; out->size <= limit && (dollar = strchr(template, '$'));) {
 		bool is_braced = dollar[1] == '{';
 		const char *name = dollar + 1 + is_braced, *end = name;
 

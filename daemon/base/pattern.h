@@ -23,9 +23,10 @@ int pattern_match(struct pattern *pattern, const char *subject, struct error *er
 
 /*
  * After a match of the subject, appends the template as Go's regexp expands it: $1, ${1}, $name and
- * ${name} are groups, a name is as long as it can be, an unknown one is empty, and $$ is a dollar.
+ * ${name} are groups, a name is as long as it can be, an unknown one is empty, and $$ is a dollar. Once
+ * `out` holds more than `limit` bytes, no further group is expanded.
  */
-void pattern_expand(const struct pattern *pattern, const char *subject, const char *template,
+void pattern_expand(const struct pattern *pattern, const char *subject, const char *template, size_t limit,
                     struct buffer *out);
 
 /* Appends UTF-8 text in upper or lower case, whatever the locale. */

@@ -21,7 +21,7 @@ static size_t edit_distance(const char *a, const char *b)
 
 	for (size_t j = 0; j <= length; j++)
 		row[j] = j;
-	for (; *a; a++) {
+	for (const char *end = a + strnlen(a, 2 * (size_t)LONGEST_NAME); a < end; a++) {
 		size_t diagonal = row[0]++;
 
 		for (size_t j = 1; j <= length; j++) {

@@ -6,6 +6,12 @@
 #include "base/text.h"
 #include "label/relabel_rule.h"
 
+/* Each rule can double a value, or the number of labels. */
+enum {
+	MAX_TEXT_BYTES = 16384, /* of a name, a value, and a rule's joined input */
+	MAX_LABELS = 2048,
+};
+
 /* One rule at work on one set of labels. */
 struct step {
 	const struct relabel_rule *rule;
@@ -25,8 +31,17 @@ static int set_certainty(const struct step *step, const char *key, bool is_final
 	return step->certain ? labels_set(step->certain, key, is_final ? "yes" : NULL) : 0;
 }
 
+static int too_long(const struct step *step)
+{
+	return error_set(step->err, -E2BIG, "a rule reads or makes a text of over %d bytes", MAX_TEXT_BYTES);
+}
+
 static int set_label(const struct step *step, const char *key, const struct buffer *value, bool is_final)
 {
+	if (value->size > MAX_TEXT_BYTES || strlen(key) > MAX_TEXT_BYTES)
+		return too_long(step);
+	if (step->labels->count >= MAX_LABELS && value->size && !labels_get(step->labels, key))
+		return error_set(step->err, -E2BIG, "the rules make over %d labels", MAX_LABELS);
 	if (value->failed || labels_set(step->labels, key, buffer_text(value)) < 0 ||
 	    set_certainty(step, key, is_final) < 0)
 		return error_no_memory(step->err);
@@ -58,8 +73,8 @@ static int replace(const struct step *step)
 
 	if (matches <= 0)
 		return matches;
-	pattern_expand(step->rule->regex, step->input, step->rule->target, &key);
-	pattern_expand(step->rule->regex, step->input, step->rule->replacement, &value);
+	pattern_expand(step->rule->regex, step->input, step->rule->target, MAX_TEXT_BYTES, &key);
+	pattern_expand(step->rule->regex, step->input, step->rule->replacement, MAX_TEXT_BYTES, &value);
 	value.failed |= key.failed;
 	return key.size ? set_label(step, buffer_text(&key), &value, step->input_is_certain) : RELABEL_KEEP;
 }
@@ -92,7 +107,7 @@ static int map_label(const struct step *step, const struct label *label)
 {
 	scoped_value(buffer_done) struct buffer key = { 0 }, value = { 0 };
 
-	pattern_expand(step->rule->regex, label->key, step->rule->replacement, &key);
+	pattern_expand(step->rule->regex, label->key, step->rule->replacement, MAX_TEXT_BYTES, &key);
 	buffer_append_text(&value, label->value);
 	value.failed |= key.failed;
 	return key.size ? set_label(step, buffer_text(&key), &value, is_certain(step->certain, label->key))
@@ -184,6 +199,8 @@ static int apply_rule(struct step *step)
 		buffer_append_text(&input, source == rule->sources.items ? "" : rule->separator);
 		buffer_append_text(&input, labels_get(step->labels, *source) ?: "");
 		step->input_is_certain &= is_certain(step->certain, *source);
+		if (input.size > MAX_TEXT_BYTES)
+			return too_long(step);
 	}
 	if (input.failed)
 		return error_no_memory(step->err);

@@ -99,7 +99,7 @@ static int read_segments(struct elf_headers *headers, const struct source *sourc
 
 	if (count == 0)
 		return 0;
-	if (count > MAX_SEGMENTS || headers->file.e_phentsize != entry_size)
+	if (headers->file.e_phentsize != entry_size)
 		return -EBADMSG;
 	int r = array_reserve(&headers->segments, count);
 	if (r == 0)
@@ -167,6 +167,8 @@ int elf_headers_read(struct elf_headers *headers, const struct source *source, s
 	if (headers->file.e_machine != MACHINE_NATIVE && headers->file.e_machine != MACHINE_32_BIT)
 		return error_set(err, -ENOEXEC, "an ELF file for another kind of processor");
 
+	if (headers->file.e_phnum > MAX_SEGMENTS)
+		return error_set(err, -EBADMSG, "it has over %d program headers", MAX_SEGMENTS);
 	r = read_segments(headers, source);
 	if (r == -ERANGE || r == -EBADMSG)
 		return error_set(err, -EBADMSG, "its program headers are damaged");

@@ -11,7 +11,9 @@
 #include "profile/pprof_readers.h"
 
 enum {
-	MAX_COMMENTS = 1000 /* later ones are left out */
+	SAMPLE_LOCATION_FIELD = 1,
+	SAMPLE_LABEL_FIELD = 3,
+	MAX_COMMENTS = 1000, /* later ones are left out */
 };
 
 struct placement {
@@ -342,7 +344,7 @@ static const struct field_reader {
 	[PPROF__FIELD__SAMPLE] = { PASS_SAMPLES, NULL, read_sample, &pprof__sample__descriptor },
 };
 
-static int next_field(struct decoder *decoder, struct cursor *input, struct field *ret)
+static int next_field(struct error *err, struct cursor *input, struct field *ret)
 {
 	uint64_t tag = cursor_uleb128(input), wire_type = tag & 7;
 	struct cursor start = *input;
@@ -355,10 +357,9 @@ static int next_field(struct decoder *decoder, struct cursor *input, struct fiel
 		ret->is_bytes = true;
 		ret->content = cursor_split(input, cursor_uleb128(input));
 	} else if (!input->overrun) {
-		return error_set(decoder->err, -EBADMSG, "not a pprof profile");
+		return error_set(err, -EBADMSG, "not a pprof profile");
 	}
-	return input->overrun ? error_set(decoder->err, -EBADMSG, "it is truncated, or not a pprof profile")
-	                      : 0;
+	return input->overrun ? error_set(err, -EBADMSG, "it is truncated, or not a pprof profile") : 0;
 }
 
 static int read_field(struct decoder *decoder, const struct field_reader *reader, const struct field *field)
@@ -388,12 +389,46 @@ static int check_progress(struct decoder *decoder)
 	return pprof_check_memory(decoder->profile, own_bytes, decoder->err);
 }
 
+static uint64_t count_numbers(struct cursor varints)
+{
+	uint64_t count = 0;
+
+	for (size_t i = 0; i < varints.left; i++)
+		count += varints.next[i] < 0x80;
+	return count;
+}
+
+/*
+ * Building a profile up to a limit takes seconds, and counting a fraction of one. Inlined calls are not seen
+ * here. Damage ends the count, and is reported by the passes.
+ */
+static int refuse_by_counts(struct decoder *decoder, struct cursor input)
+{
+	uint64_t records = 0, labels = 0, frames = 0;
+
+	for (struct field record, part; input.left && next_field(NULL, &input, &record) == 0;) {
+		if (++records > PPROF_MAX_RECORDS)
+			return over_limit(decoder, PPROF_MAX_RECORDS, "records");
+		if (record.number != PPROF__FIELD__SAMPLE || record.content.left > PPROF_MAX_RECORD_BYTES)
+			continue;
+		while (record.content.left && next_field(NULL, &record.content, &part) == 0) {
+			labels += part.number == SAMPLE_LABEL_FIELD;
+			frames += part.number == SAMPLE_LOCATION_FIELD ? count_numbers(part.content) : 0;
+		}
+		if (labels > PPROF_MAX_LABELS)
+			return over_limit(decoder, PPROF_MAX_LABELS, "labels in all");
+		if (frames > PPROF_MAX_FRAMES)
+			return over_limit(decoder, PPROF_MAX_FRAMES, "frames in all");
+	}
+	return 0;
+}
+
 static int run_pass(struct decoder *decoder, struct cursor input, enum pass pass)
 {
-	for (uint64_t count = 1; input.left; count++) {
+	while (input.left) {
 		struct field field;
-		int r = count > PPROF_MAX_RECORDS ? over_limit(decoder, PPROF_MAX_RECORDS, "records")
-		                                  : next_field(decoder, &input, &field);
+		int r = next_field(decoder->err, &input, &field);
+
 		if (r < 0)
 			return r;
 		if (field.number >= COUNT_OF(readers) || readers[field.number].pass != pass)
@@ -408,10 +443,13 @@ static int run_pass(struct decoder *decoder, struct cursor input, enum pass pass
 int pprof_read_protobuf(struct cursor input, struct profile *profile, struct error *err)
 {
 	scoped_value(decoder_done) struct decoder decoder = { .profile = profile, .err = err };
+	/* A record takes two bytes at least, so a smaller input has too many of nothing. */
+	int r = input.left / 2 >= PPROF_MAX_RECORDS ? refuse_by_counts(&decoder, input) : 0;
 
+	if (r < 0)
+		return r;
 	for (enum pass pass = PASS_STRINGS; pass <= PASS_SAMPLES; pass++) {
-		int r = run_pass(&decoder, input, pass);
-		if (r < 0)
+		if ((r = run_pass(&decoder, input, pass)) < 0)
 			return r;
 		if (!decoder.strings.count)
 			return error_set(err, -EBADMSG, "it is truncated, or not a pprof profile");

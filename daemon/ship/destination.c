@@ -11,6 +11,7 @@
 enum {
 	MAX_NAME_BYTES = 63,
 	MAX_HEADER_BYTES = 8000,
+	MAX_DESTINATIONS = 64, /* each has a thread */
 };
 
 struct key_type {
@@ -472,7 +473,11 @@ static int check_distinct(const struct destinations *destinations, struct destin
 
 int destinations_add(struct destinations *destinations, struct destination *destination, struct error *err)
 {
-	int r = check_distinct(destinations, destination, err);
+	int r = destinations->count < MAX_DESTINATIONS ? check_distinct(destinations, destination, err)
+	                                               : error_set(err, -EINVAL,
+	                                                           "there are over %d destinations; send to "
+	                                                           "a collector that passes profiles on",
+	                                                           MAX_DESTINATIONS);
 
 	if (r == 0 && array_push(destinations, *destination) < 0)
 		r = error_no_memory(err);

@@ -8,7 +8,10 @@
 
 enum {
 	MOST_DEPTH = 16,
-	MOST_KEYS = 1000, /* of a mapping, counting each that is merged in */
+	MOST_KEYS = 1000,    /* of a mapping, counting each that is merged in */
+	MOST_VALUES = 10000, /* keys, lists and mappings too */
+	MOST_TEXT_MIB = 4,
+	MOST_TAG_MENTIONS = 100,
 };
 
 static size_t line_at(const struct buffer *text, size_t offset)
@@ -68,20 +71,58 @@ static int parser_init(yaml_parser_t *parser, const struct buffer *text, struct 
 	return 0;
 }
 
-/* libyaml takes quadratic time in the depth, and sets no limit. */
-static int check_depth(const char *path, const struct buffer *text, struct error *err)
+static size_t count_mentions(const struct buffer *text, const char *word, size_t size)
 {
+	const char *end = buffer_text(text) + text->size;
+	size_t count = 0;
+
+	for (const char *at = buffer_text(text); (at = memmem(at, end - at, word, size)); at += size)
+		count++;
+	return count;
+}
+
+static int refuse_tags(const char *path, struct error *err)
+{
+	return error_set(err, -EINVAL, "%s: %%TAG has no use in a configuration; remove it", path);
+}
+
+static int too_many_values(const char *path, struct error *err)
+{
+	return error_set(err, -EINVAL, "%s has over %d keys and values, too many for a configuration", path,
+	                 MOST_VALUES);
+}
+
+/*
+ * libyaml sets no limits. It takes quadratic time in the depth, the anchors and the %TAG lines, all of
+ * which it reads before it yields anything; and it copies a %TAG's text for each use.
+ */
+static int check_shape(const char *path, const struct buffer *text, struct error *err)
+{
+	static const char tag_in_utf16[] = "%\0T\0A\0G";
 	scoped_value(yaml_parser_delete) yaml_parser_t parser = { 0 };
 	int r = parser_init(&parser, text, err);
 
-	for (int depth = 0; r == 0;) {
+	if (count_mentions(text, "%TAG", 4) + count_mentions(text, tag_in_utf16, sizeof(tag_in_utf16) - 1) >
+	    MOST_TAG_MENTIONS)
+		return refuse_tags(path, err);
+	for (int depth = 0, values = 0; r == 0;) {
 		scoped_value(yaml_event_delete) yaml_event_t event = { 0 };
 
 		if (!yaml_parser_parse(&parser, &event))
 			return syntax_error(&parser, path, text, err);
 		if (event.type == YAML_STREAM_END_EVENT)
 			break;
-		depth += event.type == YAML_SEQUENCE_START_EVENT || event.type == YAML_MAPPING_START_EVENT;
+		if (event.type == YAML_DOCUMENT_START_EVENT &&
+		    event.data.document_start.tag_directives.start !=
+		            event.data.document_start.tag_directives.end)
+			return refuse_tags(path, err);
+
+		bool opens =
+			event.type == YAML_SEQUENCE_START_EVENT || event.type == YAML_MAPPING_START_EVENT;
+		values += opens || event.type == YAML_SCALAR_EVENT || event.type == YAML_ALIAS_EVENT;
+		if (values > MOST_VALUES)
+			return too_many_values(path, err);
+		depth += opens;
 		depth -= event.type == YAML_SEQUENCE_END_EVENT || event.type == YAML_MAPPING_END_EVENT;
 		if (depth > MOST_DEPTH)
 			r = error_set(err, -EINVAL, "%s:%zu: nested more than %d deep, which no key needs",
@@ -90,12 +131,52 @@ static int check_depth(const char *path, const struct buffer *text, struct error
 	return r;
 }
 
+typedef ARRAY(int) node_indexes;
+
+static int push_children(const yaml_node_t *node, node_indexes *indexes)
+{
+	int r = 0;
+
+	if (node->type == YAML_SEQUENCE_NODE)
+		for (yaml_node_item_t *item = node->data.sequence.items.start;
+		     r == 0 && item < node->data.sequence.items.top; item++)
+			r = array_push(indexes, *item);
+	if (node->type == YAML_MAPPING_NODE)
+		for (yaml_node_pair_t *pair = node->data.mapping.pairs.start;
+		     r == 0 && pair < node->data.mapping.pairs.top; pair++)
+			r = array_push(indexes, pair->key) ?: array_push(indexes, pair->value);
+	return r;
+}
+
+/* An alias takes two bytes, and stands for any amount. */
+static int check_aliases(struct config_yaml *file, struct error *err)
+{
+	scoped(array) node_indexes indexes = { 0 };
+	size_t text_bytes = 0;
+
+	if (array_push(&indexes, 1) < 0)
+		return error_no_memory(err);
+	for (size_t i = 0; i < indexes.count; i++) {
+		const yaml_node_t *node = yaml_document_get_node(&file->document, indexes.items[i]);
+
+		text_bytes += node->type == YAML_SCALAR_NODE ? node->data.scalar.length : 0;
+		if (push_children(node, &indexes) < 0)
+			return error_no_memory(err);
+		if (indexes.count > MOST_VALUES || text_bytes > MOST_TEXT_MIB * MIB)
+			return error_set(err, -EINVAL,
+			                 "%s:%zu: the aliases stand for over %d keys and values or %d MiB, "
+			                 "or a mapping merges itself in",
+			                 file->path, node->start_mark.line + 1, MOST_VALUES, MOST_TEXT_MIB);
+	}
+	return 0;
+}
+
 /* Templates leave empty documents around the real one. */
 int config_yaml_parse(struct config_yaml *file, const char *path, const struct buffer *text,
                       struct error *err)
 {
 	scoped_value(yaml_parser_delete) yaml_parser_t parser = { 0 };
-	int r = check_depth(path, text, err) ?: parser_init(&parser, text, err);
+	int r = check_shape(path, text, err) ?: parser_init(&parser, text, err);
 
 	file->path = path;
 	while (r == 0) {
@@ -115,6 +196,7 @@ int config_yaml_parse(struct config_yaml *file, const char *path, const struct b
 			                 next.document.start_mark.line + 1);
 		*file = next;
 		next = (struct config_yaml){ 0 };
+		r = check_aliases(file, err);
 	}
 	return r;
 }
@@ -253,8 +335,7 @@ static int add_entries(struct walk *walk, struct config_node node, bool is_merge
 		struct config_node entry = node_at(node.file, pair->value, NULL);
 
 		if (++walk->steps + walk->merged.count > MOST_KEYS)
-			return refuse(&node, "there are too many keys here, or a mapping merges itself in",
-			              err);
+			return refuse(&node, "there are over 1000 keys here", err);
 		entry.line = key.line;
 
 		int r = config_node_text(&key, &entry.key, err) ?: add_entry(walk, &entry, is_merged, err);
