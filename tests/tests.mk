@@ -130,7 +130,7 @@ lint-c: $(patsubst %.c,$(BUILD)/%.tidy,$(SOURCES) $(DIST_SOURCES) $(TEST_SOURCES
 
 # The analyzer's own limit on paths takes four times as long. TIDY_DEPTH=225000 restores it.
 TIDY_DEPTH ?= 40000
-TIDY_FLAGS = -Itests/unit $(WARNINGS) -Werror -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_DEPTH)
+TIDY_FLAGS = -Itests/unit -Itests/fuzz $(WARNINGS) -Werror -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_DEPTH)
 
 # The object stands in for the headers that the source includes.
 $(BUILD)/%.tidy: %.c $(BUILD)/%.o .clang-tidy
@@ -161,5 +161,6 @@ format: $(LINT_TOOLS)/bin/ruff $(NODE_TOOLS)/tsc
 	$(RUFF) format tests
 	@gofmt -w tests
 
+include tests/fuzz/fuzz.mk
 -include $(TEST_SOURCES:%.c=$(BUILD)/%.d)
 include tests/arm64/arm64.mk
