@@ -18,7 +18,6 @@ static void read_cgroups(struct cursor part)
 	char room[PATH_MAX];
 
 	check_container_id(cgroup_facts_of_path(text).container_id);
-	check_container_id(cgroup_facts_of_lines(text).container_id);
 	cgroup_may_hide_container(text);
 	for (int has_lines = 0; has_lines < 2; has_lines++) {
 		struct cgroup_nesting nesting =
