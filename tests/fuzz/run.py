@@ -16,7 +16,7 @@ from support.everprof import BUILD
 
 FUZZER = BUILD / "tests/fuzz/libfuzzer"
 REGRESSIONS = Path(__file__).with_name("regressions")
-LIMITS = "-timeout=60", "-rss_limit_mb=2048", "-malloc_limit_mb=512", "-max_len=32768"
+LIMITS = "-timeout=60", "-rss_limit_mb=2048", "-malloc_limit_mb=512", "-max_len=32768", "-len_control=100"
 SANITIZERS = {
     "ASAN_SYMBOLIZER_PATH": shutil.which("llvm-symbolizer-16") or shutil.which("llvm-symbolizer") or "",
     "ASAN_OPTIONS": "quarantine_size_mb=32:malloc_context_size=12",

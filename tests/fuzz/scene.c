@@ -5,7 +5,11 @@
 enum {
 	PAGE_BYTES = 4096,
 	UNREADABLE_FILE_ADDRESS = 0x20000000,
+	GO_THREAD_BYTES = 64,
 };
+
+_Static_assert(offsetof(struct go_thread, labels_offset) == GO_THREAD_BYTES,
+               "the seeds have all but the labels");
 
 enum thread_flag {
 	IS_32_BIT = 1 << 0,
@@ -63,8 +67,7 @@ static void read_sample(struct scene *scene, struct cursor thread, struct cursor
 		.context = scene,
 	};
 	cursor_copy(&thread, &scene->sample.registers, sizeof(scene->sample.registers));
-	cursor_copy(&thread, scene->go_thread, sizeof(*scene->go_thread));
-	scene->go_thread->label_bytes = 0;
+	cursor_copy(&thread, scene->go_thread, GO_THREAD_BYTES);
 	scene->windows[0] = (struct memory_window){ scene->sample.registers.values[REGISTER_SP], thread.left,
 		                                    thread.next };
 	scene->windows[1] = (struct memory_window){ scene->go_thread->goroutine.saved_sp,
@@ -81,7 +84,7 @@ bool scene_init(struct scene *scene, const struct input *input)
 	scene->code = (struct code){ CODE_OBJECT, .object_id = 1, .source = &scene->file.source };
 	if (!succeeds(object_new(fd, 0, &scene->code.object, &err)))
 		return false;
-	scene->go_thread = malloc(sizeof(*scene->go_thread));
+	scene->go_thread = calloc(1, sizeof(*scene->go_thread));
 	scene->result = malloc(sizeof(*scene->result));
 	scene->unwinder = unwinder_new();
 	require(scene->go_thread && scene->result && scene->unwinder);

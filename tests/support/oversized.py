@@ -56,7 +56,7 @@ def packed(head, piece, count):
 def distinct_locations():
     lines = message((4, message((1, 1))))
     return profile() + b"".join(
-        message((4, b"\x08" + varint(n) + b"\x18" + varint(n) + lines * 15)) for n in range(2, 3_200_000)
+        message((4, b"\x08" + varint(n) + b"\x18" + varint(n) + lines * 400)) for n in range(2, 150_000)
     )
 
 

@@ -33,8 +33,15 @@ def profiles():
         theirs = foreign_pprof.write(
             Path(name, "b"), [(["<&>", "leaf"], (1, 64, 8), {"bytes": 64})], heap
         ).read_bytes()
+        most = (1 << 63) - 1
+        samples = [
+            (stack, (value, value), {"timestamp_ns": value, "pid": value})
+            for stack, value in (("a;leaf", most), ("b;leaf", most), ("c;leaf", -most - 1), ("a", -most - 1))
+        ]
+        extreme = made_profiles.write(Path(name, "c"), samples, seconds=9e9, period=most).read_bytes()
     for choice in range(21):
         yield parts(gzip.decompress(theirs if choice % 3 == 2 else ours), [choice])
+        yield parts(gzip.decompress(extreme), [choice])
     yield ours
     yield words(0, 3, 0, 10000, 0, 5, 2, 0x401000, 0x401100, 0, 1, 0) + MAPS.encode()
     heap_text = "heap profile: 1: 64 [ 2: 128] @ heap_v2/524288\n 1: 64 [ 2: 128] @ 0x401000 0x401100\n"
