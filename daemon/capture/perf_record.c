@@ -3,6 +3,7 @@
 #include <sys/sysmacros.h>
 #include <time.h>
 
+#include "base/arith.h"
 #include "capture/perf_registers.h"
 
 struct perf_event_attr perf_process_event_attributes(void)

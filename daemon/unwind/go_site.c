@@ -79,7 +79,7 @@ int go_site_examine(const struct code *code, uint64_t elf_address, bool is_inter
 {
 	struct go_frame place = { code, elf_address - !is_interrupted, is_interrupted };
 	const struct go_table *table = object_go_table(code->object);
-	struct special special;
+	struct special special = { 0 };
 
 	if (!table)
 		return -ENOENT;

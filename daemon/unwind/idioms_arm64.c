@@ -96,6 +96,11 @@ bool idiom_is_program_entry(struct code_reader *reader, uint64_t address)
 	return (first == CLEAR_FP || first == SP_TO_X0) && code_reader_runs_into(reader, entry, address);
 }
 
+static bool is_branch(struct code_reader *reader, uint64_t address, struct instruction *ret)
+{
+	return code_reader_decode(reader, address, ret) && ret->operation == OPERATION_BRANCH;
+}
+
 /* If a clone() whose new thread goes its own way ends here, gives where that thread goes; else 0. */
 static uint64_t thread_entry_after(struct code_reader *reader, uint64_t end)
 {
@@ -107,12 +112,13 @@ static uint64_t thread_entry_after(struct code_reader *reader, uint64_t end)
 		return 0;
 	if (word_at(reader, end) == COMPARE_X0_WITH_ZR || word_at(reader, end) == COMPARE_X0_WITH_0)
 		end += INSTRUCTION_BYTES;
+	if (!is_branch(reader, end, &branch))
+		return 0;
 
-	/* The parent returns at once, which that of a fork() or a vfork() does not. */
-	uint64_t next = end + INSTRUCTION_BYTES;
-	return code_reader_decode(reader, end, &branch) && branch.operation == OPERATION_BRANCH &&
-	                       word_at(reader, next) == A64_RET
-	               ? next + branch.amount
+	/* The parent may look for an error, and then returns. That of a fork() has more to do. */
+	uint64_t next = end + INSTRUCTION_BYTES, entry = next + branch.amount;
+	return word_at(reader, next + (is_branch(reader, next, &branch) ? INSTRUCTION_BYTES : 0)) == A64_RET
+	               ? entry
 	               : 0;
 }
 
