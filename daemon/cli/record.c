@@ -341,7 +341,6 @@ static bool could_be_mended(const struct sample_counts *counts)
 
 static int finish(struct session *session, struct error *err)
 {
-	scoped_value(buffer_done) struct buffer account = { 0 };
 	struct sample_counts counts;
 
 	recording_expect_end(session->recording);
@@ -349,12 +348,12 @@ static int finish(struct session *session, struct error *err)
 	pipeline_finish(session->pipeline);
 	pipeline_counts(session->pipeline, &counts);
 	pipeline_free(take(session->pipeline));
-	sample_counts_describe(&counts, &account);
 
+	struct counts_text account = sample_counts_describe(&counts);
 	if (session->options.types & PROFILE_CALLS)
 		recording_note(session->recording, PROFILE_CALLS, &session->probed.notes);
 
-	int r = recording_finish(session->recording, buffer_text(&account), err);
+	int r = recording_finish(session->recording, account.text, err);
 	if (r < 0)
 		return r;
 	if (log_shows(LOG_LEVEL_INFO) && counts.kept)
@@ -363,7 +362,7 @@ static int finish(struct session *session, struct error *err)
 		quality_print(&session->quality, stderr);
 		fputc('\n', stderr);
 	}
-	log_info("%s", buffer_text(&account));
+	log_info("%s", account.text);
 	log_heap_cost(&counts.heap);
 	if (!counts.taken && session->options.types & PROFILE_CPU)
 		log_info("the target did not run for long enough to be sampled; give it more work, or raise "

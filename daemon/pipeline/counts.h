@@ -3,8 +3,6 @@
 
 #include <stdint.h>
 
-#include "base/buffer.h"
-
 /* What the probes of `heap` have cost. */
 struct heap_counts {
 	uint64_t calls; /* of allocators' functions */
@@ -38,5 +36,10 @@ struct kept_counts {
 void sample_counts_keep(struct sample_counts *counts, struct kept_counts more);
 uint64_t sample_counts_dropped(const struct sample_counts *counts);
 
+/* Of a fixed size, so that it can be given when memory has run out. */
+struct counts_text {
+	char text[512];
+};
+
 /* "4985 samples taken: 99.9% whole, 97.2% named, 0 dropped", with the reasons for any drops. */
-void sample_counts_describe(const struct sample_counts *counts, struct buffer *out);
+struct counts_text sample_counts_describe(const struct sample_counts *counts);

@@ -283,6 +283,7 @@ static void hand_over(struct sealer *sealer, struct held_profile *profile, struc
 {
 	struct kept_counts counts = profile->counts;
 
+	profile->entry.kept_samples = counts.kept;
 	if (profile->subject.cgroup_path) {
 		profile->since_ns = sealer->interval->end_ns;
 		if (held_add(sealer->context->held, profile) < 0)

@@ -10,6 +10,7 @@ struct labelled_profile {
 	uint32_t pid;             /* 0 if several processes share the profile */
 	int64_t process_start_ns; /* on the wall clock; tells two users of one PID apart; 0 if unknown */
 	struct profile *profile;
+	uint64_t kept_samples; /* in the pipeline's account, which not every type has a column for */
 };
 
 struct profile_batch {

@@ -158,7 +158,10 @@ int delivery_start(const char *store_dir, const struct destination *destination,
 
 	int r = destination_copy(&delivery->destination, destination, err)
 	                ?: destination_copy(&delivery->wanted, destination, err);
-	if (r < 0 || (place_now && (r = dispatch_open(&delivery->dispatch, err)) < 0))
+	if (r == 0 && place_now)
+		r = dispatch_open(&delivery->dispatch, err);
+	/* The thread will meet the damage too, and have the store set aside. */
+	if (r < 0 && r != -EBADMSG)
 		return r;
 	publish(delivery, 0);
 	if ((r = thread_start("ship", run_delivery, delivery, &delivery->thread)) < 0)

@@ -458,6 +458,7 @@ static int64_t release_if_due(struct dispatch *dispatch, int64_t now_ns)
 static int64_t retry_store_later(struct dispatch *dispatch, int code, const struct error *err)
 {
 	ledger_failing(&dispatch->ledger, code, err->message);
+	dispatch->ledger.status.met_damage = code == -EBADMSG;
 	return dispatch->stopping ? NEVER : monotonic_ns() + STORE_RETRY_NS;
 }
 
@@ -466,6 +467,7 @@ int64_t dispatch_step(struct dispatch *dispatch)
 	struct error err;
 	int r = dispatch->feed ? dispatch_look(dispatch, &err) : dispatch_open(dispatch, &err);
 
+	dispatch->ledger.status.met_damage = false;
 	if (r < 0)
 		return retry_store_later(dispatch, r, &err);
 

@@ -173,6 +173,17 @@ void shipper_wake(struct shipper *shipper)
 	pthread_mutex_unlock(&shipper->mutex);
 }
 
+bool shipper_met_damage(struct shipper *shipper)
+{
+	bool any = false;
+
+	pthread_mutex_lock(&shipper->mutex);
+	array_each(outlet, &shipper->outlets)
+		any |= outlet->stored && delivery_status(outlet->stored).met_damage;
+	pthread_mutex_unlock(&shipper->mutex);
+	return any;
+}
+
 static void on_spare_commit(void *shipper)
 {
 	shipper_wake(shipper);

@@ -37,6 +37,9 @@ void shipper_take_unstored(struct shipper *shipper, struct profile_batch *batch)
 /* Says that the store has more. From any thread; never waits. */
 void shipper_wake(struct shipper *shipper);
 
+/* Whether damage in the store holds up a destination. From any thread. */
+bool shipper_met_damage(struct shipper *shipper);
+
 /*
  * Sends what is left, for at most about `timeout_ns`, and ends the threads. What remains is sent after
  * the next start. Flush or close the writer first.

@@ -26,5 +26,6 @@ struct ship_status {
 	bool idle;               /* every commit so far is dealt with */
 	bool healthy; /* false from a failed or hanging attempt until the collector next takes or refuses one
 	               */
+	bool met_damage;   /* in the store, at its last step */
 	char problem[256]; /* why it is not healthy */
 };

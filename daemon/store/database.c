@@ -1,5 +1,6 @@
 #include "store/database.h"
 
+#include "store/damage.h"
 #include "store/directory.h"
 #include "store/memory.h"
 
@@ -36,6 +37,13 @@ static int not_ours(const struct database *db, struct error *err)
 	                 db->dir);
 }
 
+int database_damaged(struct database *db, const char *cause, struct error *err)
+{
+	/* The log may hold the only good copy of a page, so closing must leave it as it is. */
+	sqlite3_db_config(db->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+	return error_set(err, -EBADMSG, "the store %s is damaged (%s)" DAMAGE_REMEDY, db->dir, cause);
+}
+
 int database_error(struct database *db, struct error *err)
 {
 	const char *cause = sqlite3_errmsg(db->handle);
@@ -46,13 +54,11 @@ int database_error(struct database *db, struct error *err)
 	case SQLITE_NOMEM:
 		return error_no_memory(err);
 	case SQLITE_NOTADB:
-		return not_ours(db, err);
+		return db->was_in_use ? database_damaged(db, cause, err) : not_ours(db, err);
 	case SQLITE_CORRUPT:
 	case SQLITE_ERROR:
 	case SQLITE_CONSTRAINT:
-		return error_set(err, -EBADMSG,
-		                 "the store %s is damaged (%s); move it away to start a new one", db->dir,
-		                 cause);
+		return database_damaged(db, cause, err);
 	case SQLITE_BUSY:
 		return error_set(err, -EBUSY, "the store %s is locked by another program; end that one",
 		                 db->dir);
@@ -75,12 +81,35 @@ int database_script(struct database *db, const char *sql, struct error *err)
 	return sqlite3_exec(db->handle, sql, NULL, NULL, NULL) == SQLITE_OK ? 0 : database_error(db, err);
 }
 
+bool database_has_moved(struct database *db)
+{
+	int has_moved = 0;
+
+	sqlite3_file_control(db->handle, "main", SQLITE_FCNTL_HAS_MOVED, &has_moved);
+	return has_moved;
+}
+
+static void roll_back(struct database *db)
+{
+	if (!sqlite3_get_autocommit(db->handle))
+		statement_run(db, db->rollback, NULL, NULL);
+}
+
+/* A want of memory must not leave a transaction open, so the way out is prepared first. */
+int database_begin(struct database *db, struct error *err)
+{
+	if (!(db->rollback = database_query(db, "ROLLBACK")))
+		return database_error(db, err);
+	roll_back(db);
+	return database_script(db, "BEGIN IMMEDIATE", err);
+}
+
 int database_finish(struct database *db, int result, struct error *err)
 {
 	int r = result < 0 ? result : database_script(db, "COMMIT", err);
 
-	if (r < 0 && !sqlite3_get_autocommit(db->handle))
-		database_script(db, "ROLLBACK", NULL);
+	if (r < 0)
+		roll_back(db);
 	return r < 0 ? r : result;
 }
 
@@ -122,11 +151,38 @@ int statement_run(struct database *db, sqlite3_stmt *statement, int64_t *ret, st
 	return r < 0 ? r : any;
 }
 
+int database_check_pages(struct database *db, struct error *err)
+{
+	scoped(sqlite3_reset) sqlite3_stmt *row = database_query(db, "PRAGMA quick_check(1)");
+	int r = statement_step(db, row, err);
+
+	if (r <= 0)
+		return r;
+
+	const char *finding = (const char *)sqlite3_column_text(row, 0);
+	if (!finding)
+		return error_no_memory(err);
+	return text_equal(finding, "ok") ? 0 : database_damaged(db, "its pages do not fit together", err);
+}
+
+int database_last_sequence(struct database *db, int64_t *ret, struct error *err)
+{
+	int64_t last = -1;
+	int r = statement_run(db, database_query(db, "SELECT last_sequence FROM store"), &last, err);
+
+	if (r < 0)
+		return r;
+	if (last < 0 || last > STORE_MAX_SEQUENCE)
+		return database_damaged(db, "it has no sequence number", err);
+	*ret = last;
+	return 0;
+}
+
 static int create_schema(struct database *db, struct error *err)
 {
 	char marks[96];
-	int r = database_script(
-		db, "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; BEGIN IMMEDIATE", err);
+	int r = database_script(db, "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL", err)
+	                ?: database_begin(db, err);
 
 	if (r < 0)
 		return r;
@@ -175,6 +231,9 @@ int database_open(struct database *db, const char *dir, enum database_access acc
 	if (in_memory && access == DATABASE_CREATE)
 		flags |= SQLITE_OPEN_CREATE;
 
+	scoped(close) __attribute__((unused)) int pin_fd = in_memory ? -1 : damage_pin_files(dir);
+	db->was_in_use = !in_memory && damage_spared_log_index(dir);
+
 	/* SQLite shares a database in memory among connections if its name starts with a slash. */
 	if (sqlite3_open_v2(path ?: "/everprof", &db->handle,
 	                    flags | SQLITE_OPEN_NOFOLLOW | SQLITE_OPEN_NOMUTEX, in_memory ? "memdb" : NULL))
@@ -189,9 +248,13 @@ int database_open(struct database *db, const char *dir, enum database_access acc
 	sqlite3_db_config(db->handle, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
 	sqlite3_busy_timeout(db->handle, BUSY_TIMEOUT_MS);
 
+	/* SQLite would take this for a new database, and delete the log. */
+	if (db->was_in_use && damage_emptied_database(dir))
+		return database_damaged(db, "its database is empty", err);
+	/* With the log's files in place, a store opens on a read-only or full disk too. */
+	sqlite3_file_control(db->handle, "main", SQLITE_FCNTL_PERSIST_WAL, &(int){ db->was_in_use });
 	if ((r = check_format(db, access, err)) < 0)
 		return r;
-	/* With the log's files in place, a store opens on a read-only or full disk too. */
 	sqlite3_file_control(db->handle, "main", SQLITE_FCNTL_PERSIST_WAL, &(int){ 1 });
 	return database_script(
 		db,
@@ -205,6 +268,7 @@ void database_close(struct database *db)
 	map_each(slot, &db->statements)
 		sqlite3_finalize(slot->value);
 	map_done(&db->statements);
-	sqlite3_close(take(db->handle));
-	free(take(db->dir));
+	sqlite3_close(db->handle);
+	free(db->dir);
+	*db = (struct database){ 0 };
 }

@@ -14,6 +14,8 @@ enum {
 	STORE_FORMAT = 1,
 };
 
+#define STORE_MAX_SEQUENCE (INT64_MAX >> 11)
+
 enum rollup_state {
 	ROLLUP_PENDING = 0,
 	ROLLUP_BUILT = 1,
@@ -30,7 +32,9 @@ enum database_access {
 struct database {
 	sqlite3 *handle;
 	char *dir;
-	struct map statements; /* by the address of their text */
+	struct map statements;  /* by the address of their text */
+	sqlite3_stmt *rollback; /* among those */
+	bool was_in_use;        /* as a store, whatever its file holds now */
 };
 
 int database_open(struct database *db, const char *dir, enum database_access access, struct error *err);
@@ -39,8 +43,23 @@ void database_close(struct database *db);
 /* Describes SQLite's last error. -EBADMSG is damage, and -ENOSPC a full disk. */
 int database_error(struct database *db, struct error *err);
 
+/* Returns -EBADMSG. */
+int database_damaged(struct database *db, const char *cause, struct error *err);
+
 /* Runs statements that have no parameters. */
 int database_script(struct database *db, const char *sql, struct error *err);
+
+/* Whether the file is no longer where it was opened, as after it has been set aside. */
+bool database_has_moved(struct database *db);
+
+/* Reads the whole file, and returns -EBADMSG unless its structure is sound. */
+int database_check_pages(struct database *db, struct error *err);
+
+/* Of the newest profile that was ever stored. */
+int database_last_sequence(struct database *db, int64_t *ret, struct error *err);
+
+/* Starts a transaction that writes. */
+int database_begin(struct database *db, struct error *err);
 
 /* Commits if `result` is not negative, else rolls back. Returns `result` or the commit's error. */
 int database_finish(struct database *db, int result, struct error *err);

@@ -15,7 +15,6 @@
 #include "base/scope.h"
 #include "base/text.h"
 
-#define LOCK_NAME "lock"
 #define CHOOSE_ANOTHER "choose another directory with --store"
 
 DEFINE_SCOPED(DIR *, closedir)
@@ -25,7 +24,7 @@ static const char *const file_names[] = {
 	STORE_DATABASE_NAME "-wal",
 	STORE_DATABASE_NAME "-shm",
 	STORE_DATABASE_NAME "-journal",
-	LOCK_NAME,
+	STORE_LOCK_NAME,
 };
 
 static int cannot(const char *verb, const char *dir, struct error *err)
@@ -116,6 +115,19 @@ static int make_directory(const char *dir, struct error *err)
 	return dir_fd < 0 ? cannot("write to", dir, err) : dir_fd;
 }
 
+static bool may_lie_in_new_store(const char *name)
+{
+	static const char *const names[] = {
+		"lost+found", STORE_LOCK_NAME, STORE_DATABASE_NAME, (STORE_DATABASE_NAME "-shm"),
+		"token",      "token.new",     "address",
+	};
+
+	for (size_t i = 0; i < COUNT_OF(names); i++)
+		if (text_equal(name, names[i]))
+			return true;
+	return *name == '.' || text_after(name, STORE_DAMAGED_PREFIX);
+}
+
 static int check_unused(int dir_fd, const char *dir, struct error *err)
 {
 	scoped(close) int fd = openat(dir_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -127,8 +139,7 @@ static int check_unused(int dir_fd, const char *dir, struct error *err)
 	for (const struct dirent *entry; (entry = readdir(entries));) {
 		const char *name = entry->d_name;
 
-		if (*name != '.' && !text_equal(name, "lost+found") && !text_equal(name, LOCK_NAME) &&
-		    !text_equal(name, "token") && !text_equal(name, STORE_DATABASE_NAME))
+		if (!may_lie_in_new_store(name))
 			return error_set(err, -ENOTEMPTY,
 			                 "%s is not an everprof store, and holds other files such as %s; "
 			                 "give --store a new or empty directory",
@@ -157,7 +168,8 @@ static int check_private(int dir_fd, const char *dir, bool is_new, struct error 
 
 static int take_lock(int dir_fd, const char *dir, struct error *err)
 {
-	scoped(close) int fd = openat(dir_fd, LOCK_NAME, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+	scoped(close) int fd =
+		openat(dir_fd, STORE_LOCK_NAME, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
 
 	if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
 		return take_fd(&fd);
@@ -176,12 +188,28 @@ static int share_with_group(int dir_fd)
 	if (fstat(dir_fd, &dir) < 0 || !is_shared(&dir))
 		return 0;
 	for (size_t i = 0; i < COUNT_OF(file_names); i++)
-		if (!text_equal(file_names[i], LOCK_NAME) &&
+		if (!text_equal(file_names[i], STORE_LOCK_NAME) &&
 		    fstatat(dir_fd, file_names[i], &file, AT_SYMLINK_NOFOLLOW) == 0 &&
 		    file.st_gid == dir.st_gid && !(file.st_mode & S_IRGRP) &&
 		    fchmodat(dir_fd, file_names[i], (file.st_mode & ACCESSPERMS) | S_IRGRP, 0) < 0)
 			return -1;
 	return 0;
+}
+
+/* Made here, since SQLite would make it readable by all. */
+static int add_database(int dir_fd, const char *dir, struct error *err)
+{
+	scoped(close) int fd =
+		openat(dir_fd, STORE_DATABASE_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+	return (fd < 0 && errno != EEXIST) || share_with_group(dir_fd) < 0 ? cannot("write to", dir, err) : 0;
+}
+
+int directory_add_database(const char *dir, struct error *err)
+{
+	scoped(close) int dir_fd = make_directory(dir, err);
+
+	return dir_fd < 0 ? dir_fd : add_database(dir_fd, dir, err);
 }
 
 int directory_claim(const char *dir, struct error *err)
@@ -203,13 +231,7 @@ int directory_claim(const char *dir, struct error *err)
 	scoped(close) int lock_fd = take_lock(dir_fd, dir, err);
 	if (lock_fd < 0)
 		return lock_fd;
-
-	/* Made here, since SQLite would make it readable by all. */
-	scoped(close) int fd =
-		openat(dir_fd, STORE_DATABASE_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	if ((fd < 0 && errno != EEXIST) || share_with_group(dir_fd) < 0)
-		return cannot("write to", dir, err);
-	return take_fd(&lock_fd);
+	return add_database(dir_fd, dir, err) ?: take_fd(&lock_fd);
 }
 
 static int cannot_read(int dir_fd, const char *dir, struct error *err)

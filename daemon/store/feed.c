@@ -1,11 +1,14 @@
 #include "store/feed.h"
 
+#include <assert.h>
+
 #include "store/sum.h"
 
-#define MAX_SEQUENCE (INT64_MAX / FEED_SHARDS / 2)
+static_assert(STORE_MAX_SEQUENCE <= INT64_MAX / FEED_SHARDS / 2, "points must not overflow");
 
 enum {
-	MAX_SAVED_SPANS = 4096
+	MAX_SAVED_SPANS = 4096,
+	SPARE_SERIES = 128,
 };
 
 struct feed {
@@ -36,19 +39,35 @@ void feed_close(struct feed *feed)
 }
 DEFINE_SCOPED(struct feed *, feed_close)
 
+/* On failure, the connections stay as they were. */
+static int connect_to(struct feed *feed, const char *dir, struct error *err)
+{
+	scoped_value(database_close) struct database db = { 0 };
+	struct store_reader *reader = NULL;
+
+	/* A position lost to a power cut only repeats a request, so it need not wait for the disk. */
+	int r = database_open(&db, dir, DATABASE_UPDATE, err);
+	if (r < 0 ||
+	    (r = database_script(&db, "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -64", err)) < 0 ||
+	    (r = store_reader_open(dir, &reader, err)) < 0)
+		return r;
+	store_reader_close(feed->reader);
+	database_close(&feed->db);
+	feed->reader = reader;
+	feed->db = db;
+	db = (struct database){ 0 };
+	return 0;
+}
+
+/* The successor of a store that was set aside numbers on, so what is missing from it counts as expired. */
+static int follow_store(struct feed *feed, struct error *err)
+{
+	return database_has_moved(&feed->db) ? connect_to(feed, feed->db.dir, err) : 0;
+}
+
 int feed_last_sequence(struct feed *feed, int64_t *ret, struct error *err)
 {
-	struct database *db = &feed->reader->db;
-	int64_t last = -1;
-	int r = statement_run(db, database_query(db, "SELECT last_sequence FROM store"), &last, err);
-
-	if (r < 0)
-		return r;
-	if (last < 0 || last > MAX_SEQUENCE)
-		return error_set(err, -EBADMSG, "the store %s is damaged; move it away to start a new one",
-		                 db->dir);
-	*ret = last;
-	return 0;
+	return follow_store(feed, err) ?: database_last_sequence(&feed->reader->db, ret, err);
 }
 
 static int run_for_destination(struct feed *feed, sqlite3_stmt *statement, struct error *err)
@@ -61,7 +80,7 @@ static int run_for_destination(struct feed *feed, sqlite3_stmt *statement, struc
 int feed_save(struct feed *feed, const struct spans *unsent, struct error *err)
 {
 	struct database *db = &feed->db;
-	int r = database_script(db, "BEGIN IMMEDIATE", err);
+	int r = follow_store(feed, err) ?: database_begin(db, err);
 
 	if (r < 0)
 		return r;
@@ -126,16 +145,10 @@ int feed_open(const char *dir, const char *destination, struct feed **ret, struc
 	if (!feed || !(feed->destination = strdup(destination)))
 		return error_no_memory(err);
 
-	/* A position lost to a power cut only repeats a request, so it need not wait for the disk. */
-	int r = database_open(&feed->db, dir, DATABASE_UPDATE, err);
-	if (r < 0 ||
-	    (r = database_script(&feed->db, "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -64", err)) <
-	            0 ||
-	    (r = store_reader_open(dir, &feed->reader, err)) < 0 ||
-	    (r = find_position(feed, ret_unsent, err)) < 0)
-		return r;
-	*ret = take(feed);
-	return 0;
+	int r = connect_to(feed, dir, err) ?: find_position(feed, ret_unsent, err);
+	if (r == 0)
+		*ret = take(feed);
+	return r;
 }
 
 struct grouping {
@@ -191,7 +204,7 @@ int feed_peek(struct feed *feed, int64_t sequence, struct feed_entry *ret, struc
 		database_query(db,
 	                       "SELECT sequence, interval, time_ns, duration_ns FROM profiles"
 	                       " WHERE sequence BETWEEN ? AND ? ORDER BY sequence LIMIT 1",
-	                       sequence, MAX_SEQUENCE);
+	                       sequence, STORE_MAX_SEQUENCE);
 	int r = statement_step(db, row, err);
 
 	if (r <= 0)
@@ -226,6 +239,9 @@ int feed_read_interval(struct feed *feed, int64_t first_sequence, struct feed_in
 		next += (int64_t)group->sequences.count;
 		group->points.past = feed_point(next);
 	}
+	/* A feed lasts for months, and most series that it has met are of processes that are gone. */
+	if (feed->reader->series.count > 2 * ret->groups.count + SPARE_SERIES)
+		reader_forget_series(feed->reader);
 	return r;
 }
 

@@ -52,7 +52,7 @@ static int64_t remove_segment(struct database *db, sqlite3_stmt *find, int64_t *
 	int64_t profiles = 0;
 	int r = statement_run(db, find, ret_segment, err);
 
-	if (r <= 0 || (r = database_script(db, "BEGIN IMMEDIATE", err)) < 0)
+	if (r <= 0 || (r = database_begin(db, err)) < 0)
 		return r;
 	r = database_finish(db, delete_rows(db, *ret_segment, &profiles, err), err);
 	return r < 0 ? r : profiles;

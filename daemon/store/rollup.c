@@ -199,7 +199,7 @@ int rollup_next(struct database *db, int64_t open_segment, struct error *err)
 			ROLLUP_PENDING, open_segment),
 		&segment, err);
 
-	if (r <= 0 || (r = database_script(db, "BEGIN IMMEDIATE", err)) < 0)
+	if (r <= 0 || (r = database_begin(db, err)) < 0)
 		return r;
 	r = database_finish(db, roll_up_segment(db, segment, err), err);
 	if (r == -EBADMSG || r == -EFBIG)

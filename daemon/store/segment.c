@@ -144,8 +144,7 @@ static int write_batch(struct commit *commit, struct error *err)
 		&commit->last_sequence, err);
 
 	if (r == 0)
-		return error_set(err, -EBADMSG, "the store %s is damaged; move it away to start a new one",
-		                 db->dir);
+		return database_damaged(db, "it has no sequence number", err);
 	commit->first_sequence = commit->last_sequence + 1;
 	if (r < 0 || (!commit->segment->id && (r = start_segment(commit, err)) < 0))
 		return r;
@@ -168,7 +167,7 @@ int open_segment_append(struct open_segment *segment, struct database *db, const
                         struct error *err)
 {
 	struct commit commit = { .segment = segment, .db = db, .batch = batch, .first_start_ns = INT64_MAX };
-	int r = database_script(db, "BEGIN IMMEDIATE", err);
+	int r = database_begin(db, err);
 
 	if (r < 0)
 		return r;

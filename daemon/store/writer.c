@@ -2,14 +2,15 @@
 
 #include "base/headroom.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "base/thread.h"
+#include "store/damage.h"
 #include "store/directory.h"
 #include "store/retention.h"
 #include "store/rollup.h"
 #include "store/segment.h"
 
 #define SEGMENT_MAX_MEMORY_BYTES (16 * MIB)
+#define CHECK_PERIOD_NS (10 * MINUTE_NS) /* at the shortest, as a check reads the whole file */
 #define MAX_LOG_BYTES MIB
 #define LOG_INDEX_BYTES (32 * KIB)
 
@@ -21,6 +22,7 @@ enum {
 
 struct store_writer {
 	struct store_settings settings;
+	char *dir;
 	int lock_fd;
 	pthread_t thread;
 	bool started;
@@ -28,6 +30,7 @@ struct store_writer {
 	/* The thread's own. */
 	struct database db;
 	struct open_segment segment;
+	int64_t last_sequence, next_check_ns;
 
 	pthread_mutex_t mutex; /* guards the rest */
 	pthread_cond_t changed;
@@ -46,37 +49,25 @@ static uint64_t log_bytes(const struct store_writer *writer)
 	return min(writer->settings.max_bytes / 16, MAX_LOG_BYTES);
 }
 
-/* Types that are not sampled count each distinct stack as one. */
-static uint64_t count_samples(const struct profile *profile)
-{
-	bool sampled =
-		profile->type_count && text_equal(profile_string(profile, profile->types[0].type), "samples");
-
-	return sampled ? profile_total(profile, 0) : profile_sample_count(profile);
-}
-
-static void count_profile(struct store_writer *writer, const struct profile *profile, bool stored)
+static void count_profile(struct store_writer *writer, const struct labelled_profile *entry, bool stored)
 {
 	struct store_counts *counts = &writer->counts;
-	uint64_t samples = profile ? count_samples(profile) : 0;
 
 	pthread_mutex_lock(&writer->mutex);
 	*(stored ? &counts->profiles_stored : &counts->profiles_dropped) += 1;
-	*(stored ? &counts->samples_stored : &counts->samples_dropped) += samples;
+	*(stored ? &counts->samples_stored : &counts->samples_dropped) += entry->kept_samples;
 	pthread_mutex_unlock(&writer->mutex);
 }
 
 static void count_batch(struct store_writer *writer, const struct profile_batch *batch, bool stored)
 {
 	array_each(entry, &batch->profiles)
-		count_profile(writer, entry->profile, stored);
+		count_profile(writer, entry, stored);
 }
 
 /* Takes the result of a retention function, and returns whether anything was removed. */
-static bool count_expired(struct store_writer *writer, int64_t result, const struct error *err)
+static bool count_expired(struct store_writer *writer, int64_t result)
 {
-	if (result < 0)
-		log_warning_once("cannot remove old profiles: %s", err->message);
 	if (result <= 0)
 		return false;
 	pthread_mutex_lock(&writer->mutex);
@@ -94,7 +85,7 @@ static void drop_unusable_profiles(struct store_writer *writer, struct profile_b
 			batch->profiles.items[kept++] = *entry;
 			continue;
 		}
-		count_profile(writer, entry->profile, false);
+		count_profile(writer, entry, false);
 		labelled_profile_done(entry);
 	}
 	batch->profiles.count = kept;
@@ -117,12 +108,68 @@ static bool segment_takes_too_much_memory(const struct store_writer *writer)
 	return bytes > most_bytes || (bytes > most_bytes / 4 && headroom_is_scarce());
 }
 
+/* Sequence numbers never go back while we run, also in a new database: destinations count on that. */
+static int resume_numbering(struct store_writer *writer, struct error *err)
+{
+	struct database *db = &writer->db;
+	int64_t last = 0;
+	int r = database_last_sequence(db, &last, err);
+
+	if (r == 0 && last < writer->last_sequence)
+		return statement_run(
+			db, database_query(db, "UPDATE store SET last_sequence = ?", writer->last_sequence),
+			NULL, err);
+	if (r == 0)
+		writer->last_sequence = last;
+	return r;
+}
+
+/* Leaves the database closed if it fails. */
+static int reconnect(struct store_writer *writer, struct error *err)
+{
+	char settings[192];
+
+	/* FULL, because a commit lost to a power cut would let sequence numbers be used twice. */
+	snprintf(settings, sizeof(settings),
+	         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = %d;"
+	         "PRAGMA journal_size_limit = %d",
+	         (int)(log_bytes(writer) / (4 * KIB)), (int)(2 * log_bytes(writer)));
+	open_segment_done(&writer->segment);
+	database_close(&writer->db);
+
+	int r = directory_add_database(writer->dir, err);
+	if (r < 0 || (r = database_open(&writer->db, writer->dir, DATABASE_CREATE, err)) < 0 ||
+	    (r = database_script(&writer->db, settings, err)) < 0 || (r = resume_numbering(writer, err)) < 0)
+		database_close(&writer->db);
+	return r;
+}
+
+/* `err` comes with the account of the damage. */
+static int start_afresh(struct store_writer *writer, struct error *err)
+{
+	database_close(&writer->db);
+	return damage_set_aside(writer->dir, writer->lock_fd, err) ?: reconnect(writer, err);
+}
+
+typedef int writer_task(struct store_writer *writer, const struct profile_batch *batch, struct error *err);
+
+/* Only damage that a new connection meets too is in the file. */
+static int run_past_damage(struct store_writer *writer, writer_task *task, const struct profile_batch *batch,
+                           struct error *err)
+{
+	int r = (writer->db.handle ? 0 : reconnect(writer, err)) ?: task(writer, batch, err);
+
+	if (r != -EBADMSG || store_is_in_memory(writer->dir))
+		return r;
+	r = reconnect(writer, err) ?: task(writer, batch, err);
+	return r != -EBADMSG ? r : start_afresh(writer, err) ?: task(writer, batch, err);
+}
+
 /* On a full disk the store stops growing, and the newest profiles take the place of the oldest. */
 static int append_making_room(struct store_writer *writer, const struct profile_batch *batch,
                               struct error *err)
 {
 	struct database *db = &writer->db;
-	struct error other;
 	int r = retention_reserve(db, log_bytes(writer), err)
 	                ?: open_segment_append(&writer->segment, db, batch, err);
 
@@ -133,7 +180,7 @@ static int append_making_room(struct store_writer *writer, const struct profile_
 
 	/* Once the log has been folded in, it is written again from its start and needs no new space. */
 	database_script(db, "PRAGMA wal_checkpoint(RESTART)", NULL);
-	count_expired(writer, retention_make_room(db, log_bytes(writer), &other), &other);
+	count_expired(writer, retention_make_room(db, log_bytes(writer), NULL));
 	database_script(db, "PRAGMA wal_checkpoint(RESTART)", NULL);
 	return retention_reserve(db, log_bytes(writer), err)
 	               ?: open_segment_append(&writer->segment, db, batch, err);
@@ -150,7 +197,8 @@ static void commit_batch(struct store_writer *writer, struct profile_batch *give
 	if (segment_is_over(writer, batch->time_ns))
 		open_segment_done(&writer->segment);
 
-	int r = append_making_room(writer, batch, &err);
+	int r = run_past_damage(writer, append_making_room, batch, &err);
+	writer->last_sequence += r < 0 ? 0 : (int64_t)batch->profiles.count;
 	count_batch(writer, batch, r >= 0);
 	if (segment_takes_too_much_memory(writer))
 		open_segment_done(&writer->segment);
@@ -162,17 +210,47 @@ static void commit_batch(struct store_writer *writer, struct profile_batch *give
 		writer->settings.committed(writer->settings.context);
 }
 
-static void apply_retention(struct store_writer *writer)
+static int remove_old(struct store_writer *writer, const struct profile_batch *none, struct error *err)
 {
-	int64_t cutoff_ns = wall_clock_ns() - writer->settings.max_age_ns, segment = 0;
+	int64_t cutoff_ns = wall_clock_ns() - writer->settings.max_age_ns, segment = 0, r;
 	uint64_t database_bytes = writer->settings.max_bytes - 3 * log_bytes(writer) - LOG_INDEX_BYTES;
-	struct error err;
 
-	while (count_expired(writer, retention_by_age(&writer->db, cutoff_ns, &segment, &err), &err))
+	while (count_expired(writer, r = retention_by_age(&writer->db, cutoff_ns, &segment, err)))
 		if (segment == writer->segment.id)
 			open_segment_done(&writer->segment);
-	while (count_expired(writer, retention_by_size(&writer->db, database_bytes, &err), &err))
-		continue;
+	while (r == 0 && count_expired(writer, r = retention_by_size(&writer->db, database_bytes, err)))
+		r = 0;
+	return (int)r;
+}
+
+/* Damage that keeps old profiles from going would let the store grow for good. */
+static void apply_retention(struct store_writer *writer)
+{
+	struct error err;
+
+	if (run_past_damage(writer, remove_old, NULL, &err) < 0)
+		log_warning_once("cannot remove old profiles: %s", err.message);
+}
+
+static int check_pages(struct store_writer *writer, const struct profile_batch *none, struct error *err)
+{
+	return database_check_pages(&writer->db, err);
+}
+
+/* Damage that only readers meet would hold up a destination until retention came to it. */
+static void settle_doubts(struct store_writer *writer)
+{
+	const struct store_settings *settings = &writer->settings;
+	struct error err;
+
+	if (monotonic_ns() < writer->next_check_ns || !settings->is_doubted ||
+	    !settings->is_doubted(settings->context))
+		return;
+
+	int r = run_past_damage(writer, check_pages, NULL, &err);
+	writer->next_check_ns = monotonic_ns() + CHECK_PERIOD_NS;
+	if (r < 0)
+		log_warning_once("%s", err.message);
 }
 
 /* One segment at a time, so that a backlog does not hold up the queue. */
@@ -201,6 +279,7 @@ static void *run_writer(void *argument)
 	struct store_writer *writer = argument;
 
 	for (struct profile_batch *batch; (batch = next_batch(writer));) {
+		settle_doubts(writer);
 		commit_batch(writer, batch);
 		roll_up(writer);
 		apply_retention(writer);
@@ -213,25 +292,19 @@ static void *run_writer(void *argument)
 	return NULL;
 }
 
-static int open_database(struct store_writer *writer, const char *dir, struct error *err)
+static int open_database(struct store_writer *writer, struct error *err)
 {
-	char settings[192];
-
-	if (store_is_in_memory(dir))
-		return database_open(&writer->db, dir, DATABASE_CREATE, err);
-	writer->lock_fd = directory_claim(dir, err);
+	if (store_is_in_memory(writer->dir))
+		return database_open(&writer->db, writer->dir, DATABASE_CREATE, err);
+	writer->lock_fd = directory_claim(writer->dir, err);
 	if (writer->lock_fd < 0)
 		return writer->lock_fd;
 
-	int r = database_open(&writer->db, dir, DATABASE_CREATE, err);
-	if (r < 0)
-		return r;
-	/* FULL, because a commit lost to a power cut would let sequence numbers be used twice. */
-	snprintf(settings, sizeof(settings),
-	         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = %d;"
-	         "PRAGMA journal_size_limit = %d",
-	         (int)(log_bytes(writer) / (4 * KIB)), (int)(2 * log_bytes(writer)));
-	return database_script(&writer->db, settings, err);
+	struct error why = { 0 };
+	int r = reconnect(writer, &why);
+	if (r == -EBADMSG)
+		r = start_afresh(writer, &why);
+	return r < 0 ? error_set(err, r, "%s", why.message) : 0;
 }
 
 int store_writer_open(const struct store_settings *settings, struct store_writer **ret, struct error *err)
@@ -245,6 +318,7 @@ int store_writer_open(const struct store_settings *settings, struct store_writer
 		return error_no_memory(err);
 	*writer = (struct store_writer){
 		.settings = *settings,
+		.dir = strdup(settings->dir),
 		.lock_fd = -1,
 		.mutex = PTHREAD_MUTEX_INITIALIZER,
 		.changed = PTHREAD_COND_INITIALIZER,
@@ -253,7 +327,7 @@ int store_writer_open(const struct store_settings *settings, struct store_writer
 	writer->settings.max_age_ns =
 		settings->max_age_ns > 0 ? settings->max_age_ns : STORE_DEFAULT_MAX_AGE_NS;
 
-	int r = open_database(writer, settings->dir, err);
+	int r = writer->dir ? open_database(writer, err) : error_no_memory(err);
 	if (r < 0)
 		return r;
 	if ((r = thread_start("store", run_writer, writer, &writer->thread)) < 0)
@@ -271,14 +345,16 @@ void store_writer_close(struct store_writer *writer)
 	writer->closing = true;
 	pthread_cond_broadcast(&writer->changed);
 	pthread_mutex_unlock(&writer->mutex);
-	if (writer->started) {
+	if (writer->started)
 		pthread_join(writer->thread, NULL);
+	if (writer->started && writer->db.handle) {
 		sqlite3_busy_timeout(writer->db.handle, 0);
 		database_script(&writer->db, "PRAGMA wal_checkpoint(TRUNCATE)", NULL);
 	}
 	open_segment_done(&writer->segment);
 	database_close(&writer->db);
 	close_fd(&writer->lock_fd);
+	free(writer->dir);
 	free(writer);
 }
 

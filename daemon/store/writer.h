@@ -23,6 +23,9 @@ struct store_settings {
 	void (*unstored)(void *context, struct profile_batch *batch);
 
 	uint64_t segment_memory_bytes; /* the most for the open segment's dictionary; 0 for the default */
+
+	/* May be NULL. Whether a reader cannot get past damage; asked on the writer's thread. */
+	bool (*is_doubted)(void *context);
 };
 
 /* Since the writer was opened. What was submitted is stored, dropped or still in the queue. */
@@ -36,7 +39,8 @@ struct store_writer;
 
 /*
  * Creates the directory and the store if need be, and locks it. A directory that holds other files
- * and no store is refused, so put nothing there before this call.
+ * and no store is refused, so put nothing there before this call. A damaged store is set aside, now or
+ * whenever the damage shows.
  */
 int store_writer_open(const struct store_settings *settings, struct store_writer **ret, struct error *err);
 

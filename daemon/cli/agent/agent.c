@@ -94,6 +94,11 @@ static void on_commit(void *context)
 	shipper_wake(((struct agent *)context)->shipper);
 }
 
+static bool is_store_doubted(void *context)
+{
+	return shipper_met_damage(((struct agent *)context)->shipper);
+}
+
 static void on_unstored(void *context, struct profile_batch *batch)
 {
 	shipper_take_unstored(((struct agent *)context)->shipper, batch);
@@ -186,6 +191,7 @@ static int start(struct agent *agent, struct error *err)
 	agent->options.context = agent;
 	settings->store.committed = on_commit;
 	settings->store.unstored = on_unstored;
+	settings->store.is_doubted = is_store_doubted;
 	settings->store.context = agent;
 	settings->store.segment_memory_bytes = agent->options.memory.segment_bytes;
 
@@ -345,7 +351,6 @@ static void run(struct agent *agent)
 
 static void stop(struct agent *agent)
 {
-	scoped_value(buffer_done) struct buffer account = { 0 };
 	struct sample_counts counts;
 
 	service_manager_stopping(&agent->manager);
@@ -355,8 +360,7 @@ static void stop(struct agent *agent)
 
 	struct store_counts stored = store_writer_counts(agent->store);
 	pipeline_counts(agent->pipeline, &counts);
-	sample_counts_describe(&counts, &account);
-	log_info("%s", buffer_text(&account));
+	log_info("%s", sample_counts_describe(&counts).text);
 	log_info("%" PRIu64 " samples stored in %" PRIu64 " profiles; %" PRIu64
 	         " samples could not be stored",
 	         stored.samples_stored, stored.profiles_stored, stored.samples_dropped);

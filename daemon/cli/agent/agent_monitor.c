@@ -44,8 +44,7 @@ void agent_monitor_describe(struct agent_monitor *monitor, struct buffer *out)
 		              vitals.sampler);
 	else
 		buffer_append_text(out, "Not enabled; ");
-	sample_counts_describe(&vitals.samples, out);
-	buffer_append_text(out, "; ");
+	buffer_printf(out, "%s; ", sample_counts_describe(&vitals.samples).text);
 	check_health(monitor, out);
 }
 

@@ -66,10 +66,13 @@ static int write_token(const char *store_dir, const struct token *token, struct 
 
 	unlinkat(dir_fd, "token.new", 0);
 	scoped(close) int fd = openat(dir_fd, "token.new", O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	if (fd < 0 || dprintf(fd, "%s\n", token->text) < 0 || fsync(fd) < 0 ||
-	    renameat(dir_fd, "token.new", dir_fd, "token") < 0)
-		return error_errno(err, "writing %s/token", store_dir);
-	return 0;
+	if (fd >= 0 && dprintf(fd, "%s\n", token->text) >= 0 && fsync(fd) == 0 &&
+	    renameat(dir_fd, "token.new", dir_fd, "token") == 0)
+		return 0;
+
+	int r = error_errno(err, "writing %s/token", store_dir);
+	unlinkat(dir_fd, "token.new", 0);
+	return r;
 }
 
 int token_read_or_create(const char *store_dir, struct token *ret, struct error *err)

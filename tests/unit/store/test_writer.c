@@ -19,6 +19,7 @@ static struct profile_batch *noise_at(int64_t time_ns, int stacks)
 		         random * 7);
 		add_stack(profile, stack, 1, 1, 1, "main");
 	}
+	batch->profiles.items[0].kept_samples = stacks;
 	return batch;
 }
 
