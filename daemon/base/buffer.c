@@ -6,6 +6,13 @@
 
 #include "base/array.h"
 
+static _Thread_local unsigned failures;
+
+unsigned buffer_failures(void)
+{
+	return failures;
+}
+
 void buffer_done(struct buffer *buffer)
 {
 	free(buffer->bytes);
@@ -17,6 +24,7 @@ void *buffer_extend(struct buffer *buffer, size_t size)
 	if (buffer->failed || size >= SIZE_MAX - buffer->size ||
 	    array_grow(&buffer->bytes, &buffer->capacity, buffer->size + size + 1, 1) < 0) {
 		buffer->failed = true;
+		failures++;
 		return NULL;
 	}
 	buffer->size += size;

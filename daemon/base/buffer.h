@@ -28,6 +28,10 @@ void buffer_append_text(struct buffer *buffer, const char *text);
 void buffer_append_uleb128(struct buffer *buffer, uint64_t value);
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2);
 
+/* How many appends have failed on this thread. It vouches for a text that was put together from many buffers.
+ */
+unsigned buffer_failures(void);
+
 static inline const char *buffer_text(const struct buffer *buffer)
 {
 	return buffer->bytes ? (const char *)buffer->bytes : "";

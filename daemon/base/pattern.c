@@ -42,6 +42,8 @@ int pattern_compile(const char *text, enum pattern_reach reach, struct pattern *
 	if (!pattern)
 		return error_no_memory(err);
 	pattern->code = pcre2_compile((PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED, flags, &code, &offset, NULL);
+	if (!pattern->code && code == PCRE2_ERROR_HEAP_FAILED)
+		return error_no_memory(err);
 	if (!pattern->code) {
 		PCRE2_UCHAR cause[160];
 

@@ -1,5 +1,6 @@
 #include <stdio.h>
 
+#include "base/buffer.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "ship/protocol.h"
@@ -9,16 +10,17 @@ struct command {
 	const char *name;
 	int (*run)(int argc, char **argv);
 	const char *summary; /* NULL for a command that only everprof itself runs */
+	bool gives_one_answer;
 };
 
 static const struct command commands[] = {
 	{ "record", command_record, "Profile a command, or what is running, into a file" },
 	{ "agent", command_agent, "Profile continuously: store, ship and serve" },
-	{ "list", command_list, "Page through the profiles in the store" },
-	{ "export", command_export, "Write stored profiles out as files" },
+	{ "list", command_list, "Page through the profiles in the store", true },
+	{ "export", command_export, "Write stored profiles out as files", true },
 	{ "top", command_top, "Show what uses the CPUs now" },
-	{ "report", command_report, "Show where the time went, in files or in the store" },
-	{ "diff", command_diff, "Show what changed, and gate a CI job on it" },
+	{ "report", command_report, "Show where the time went, in files or in the store", true },
+	{ "diff", command_diff, "Show what changed, and gate a CI job on it", true },
 	{ "doctor", command_doctor, "Show what works on this machine, and the remedy for what does not" },
 	{ SYMBOL_CHILD_COMMAND, symbol_child_main, NULL },
 	{ "serve", command_serve, "Show profiles as a web page" },
@@ -35,11 +37,21 @@ static void print_usage(FILE *out)
 	fprintf(out, "\n'everprof COMMAND --help' lists a command's options.\n");
 }
 
+/* An answer that lacks a heading or a cell must not pass for whole. */
+static int vouch_for(const struct command *command, int status)
+{
+	if (!command->gives_one_answer || !buffer_failures() ||
+	    (status != EXIT_SUCCESS && status != EXIT_REGRESSION))
+		return status;
+	log_error("out of memory; parts of the output may be missing");
+	return EXIT_FAILURE;
+}
+
 static int run_command(int argc, char **argv)
 {
 	for (const struct command *command = commands; command->name; command++)
 		if (text_equal(command->name, argv[0]))
-			return command->run(argc, argv);
+			return vouch_for(command, command->run(argc, argv));
 	log_error("unknown command '%s'; 'everprof --help' lists them", argv[0]);
 	return EXIT_USAGE;
 }

@@ -223,7 +223,9 @@ int options_parse(const struct command_syntax *syntax, int argc, char **argv, st
 
 int options_exit_status(int result, const struct error *err)
 {
-	return result == OPTIONS_HELP_SHOWN ? EXIT_SUCCESS : command_fail(EXIT_USAGE, err);
+	if (result == OPTIONS_HELP_SHOWN)
+		return EXIT_SUCCESS;
+	return command_fail(result == -ENOMEM ? EXIT_FAILURE : EXIT_USAGE, err);
 }
 
 bool option_repeats(const struct option *option)

@@ -252,9 +252,12 @@ static int print_to(FILE *stream, const struct outputs *outputs, const struct ou
                     const struct profile *merged, struct error *err)
 {
 	bool json = text_equal(output->format->name, "json");
+	unsigned failures = buffer_failures();
 	int r = outputs->print ? outputs->print(stream, json, outputs->print_context, err)
 	                       : report_print(stream, json, merged, err);
 
+	if (r >= 0 && buffer_failures() != failures)
+		return error_no_memory(err);
 	if (r >= 0 && (fflush(stream) != 0 || ferror(stream)))
 		return error_errno(err, "cannot write %s",
 		                   is_standard_output(output) ? "standard output" : path_of(output));
@@ -272,6 +275,8 @@ static int write_printed(const struct outputs *outputs, const struct output *out
 
 	scoped(fclose) FILE *stream = open_memstream(&text, &size);
 	int r = stream ? print_to(stream, outputs, output, merged, err) : error_no_memory(err);
+	if (r >= 0 && !text)
+		r = error_no_memory(err);
 	return r < 0 ? r : output_file_write(path_of(output), text, size, flags, err);
 }
 
@@ -279,8 +284,11 @@ static int write_profile(const char *path, const struct output_format *format, c
                          unsigned flags, struct error *err)
 {
 	scoped_value(buffer_done) struct buffer content = { 0 };
+	unsigned failures = buffer_failures();
 	int r = format->write(profile, &content, err);
 
+	if (r >= 0 && buffer_failures() != failures)
+		r = error_no_memory(err);
 	if (r < 0)
 		return error_wrap(err, r, "cannot write %s", path);
 	return output_file_write(path, content.bytes, content.size, flags, err);

@@ -69,8 +69,11 @@ static int check_header(const char *text, void *field, struct error *err)
 
 static int check_url(const char *text, void *field, struct error *err)
 {
+	errno = 0;
 	scoped(free) char *shown = url_public(text);
 
+	if (!shown && errno == ENOMEM)
+		return error_no_memory(err);
 	return shown ? 0
 	             : error_set(err, -EINVAL,
 	                         "the URL is not valid; write it as http://HOST:PORT or https://HOST");
