@@ -44,7 +44,7 @@ test-programs: all $(UNIT_TESTS) $(TEST_TOOLS) $(PLAYER)
 test:
 	@packaging/install-packages build test
 	@$(MAKE) --no-print-directory -j$(JOBS) test-programs
-	@$(PYTEST) --numprocesses $(TEST_JOBS) --dist loadfile tests/unit tests/e2e $(ARGS)
+	@$(PYTEST) --numprocesses $(TEST_JOBS) --dist loadfile tests/unit tests/e2e tests/faults $(ARGS)
 
 test-sanitize:
 	@$(MAKE) --no-print-directory $(SANITIZED) test
@@ -162,5 +162,7 @@ format: $(LINT_TOOLS)/bin/ruff $(NODE_TOOLS)/tsc
 	@gofmt -w tests
 
 include tests/fuzz/fuzz.mk
+include tests/faults/faults.mk
+
 -include $(TEST_SOURCES:%.c=$(BUILD)/%.d)
 include tests/arm64/arm64.mk

@@ -85,9 +85,9 @@ def labels_of(entry):
 
 
 @contextlib.contextmanager
-def configured(directory, pid, *options, variables=None):
+def configured(directory, pid, *options, variables=None, prefix=()):
     """Profiles the process. The agent must end cleanly."""
-    command = EVERPROF, "agent", "-p", pid, "--store", directory / "store", *options
+    command = *prefix, EVERPROF, "agent", "-p", pid, "--store", directory / "store", *options
     listening = {"EVERPROF_LISTEN": "none", "EVERPROF_METRICS_LISTEN": "127.0.0.1:0"}
     environment = NO_PROXY | listening | (variables or {})
     with (

@@ -57,14 +57,17 @@ def moment(seconds):
 
 
 class Client:
-    def __init__(self, url):
+    def __init__(self, url, timeout=60):
+        self.timeout = timeout
         parts = urlsplit(url)
         self.url, self.host, self.port = url, parts.hostname, parts.port
         self.token = parse_qs(parts.query).get("token", [""])[0]
 
     def send(self, target, headers=None, method="GET", body=None):
         """Sends just what it is given: no token."""
-        with contextlib.closing(http.client.HTTPConnection(self.host, self.port, timeout=60)) as connection:
+        with contextlib.closing(
+            http.client.HTTPConnection(self.host, self.port, timeout=self.timeout)
+        ) as connection:
             connection.request(method, target, body, headers or {})
             response = connection.getresponse()
             return Response(response.status, response.headers, response.read())
