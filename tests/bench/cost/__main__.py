@@ -28,6 +28,9 @@ from bench.cost.results import Key, Results, Trial
 from support.debian_guest import Guest
 from support.everprof import BUILD
 
+# addr2line takes minutes over libjvm.so and libLLVM.so, which would swamp the sums.
+TOO_SLOW_TO_INLINE = "jvm", "rustc"
+
 
 def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
@@ -70,6 +73,8 @@ class Benchmark:
         names = [name for name in PROFILERS[part] if name in self.options.profilers]
         if workload == "idle":
             names = [name for name in names if PROFILERS[part][name].is_agent]
+        if workload in TOO_SLOW_TO_INLINE and "perf-inline" in names:
+            names.remove("perf-inline")
         for name in [name for name in names if not PROFILERS[part][name].is_installed()]:
             say(f"{part} {workload}: {name} is left out, as it is not installed")
             names.remove(name)
