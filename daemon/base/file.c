@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
 #include "base/arith.h"
@@ -118,6 +119,25 @@ struct file_stamp file_stamp_of(int fd)
 bool file_stamp_equal(struct file_stamp a, struct file_stamp b)
 {
 	return memcmp(&a, &b, sizeof(a)) == 0;
+}
+
+static int64_t statx_ns(struct statx_timestamp time)
+{
+	return timespec_ns((struct timespec){ time.tv_sec, time.tv_nsec });
+}
+
+struct file_glance file_glance_at(int fd)
+{
+	struct statx status;
+
+	if (fd < 0 || statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BASIC_STATS, &status) < 0)
+		return (struct file_glance){ 0 };
+	return (struct file_glance){
+		{ makedev(status.stx_dev_major, status.stx_dev_minor), status.stx_ino, status.stx_size,
+		  statx_ns(status.stx_mtime) },
+		statx_ns(status.stx_ctime),
+		status.stx_nlink > 0,
+	};
 }
 
 bool file_is_local(int fd)

@@ -31,5 +31,17 @@ struct file_stamp {
 struct file_stamp file_stamp_of(int fd);
 bool file_stamp_equal(struct file_stamp a, struct file_stamp b);
 
-/* Whether only this kernel changes the file's file system, so that fstat() and close() answer from memory. */
+/* Whether only this kernel changes the file's file system, so that what it has in memory is current. */
 bool file_is_local(int fd);
+
+struct file_glance {
+	struct file_stamp stamp;
+	int64_t changed_ns;
+	bool has_name;
+};
+
+/*
+ * What the kernel has in memory of a local file; zeros after a failure. fstat() could wait even there, since
+ * the layers of an overlay may be on FUSE or NFS.
+ */
+struct file_glance file_glance_at(int fd);

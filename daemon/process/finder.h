@@ -23,7 +23,7 @@ struct found_file {
 	int root_fd; /* of the process or its mount namespace, or -1 */
 	struct file_stamp stamp;
 	int64_t changed_ns; /* the monotonic time since which the contents have been what they are */
-	/* Its change time, if fstat() cannot block and any later change is sure to show in that; else 0. */
+	/* Its change time, if any later change is sure to show in file_glance_at(); else 0. */
 	int64_t telling_ctime_ns;
 	bool is_local, is_installed; /* set when the file is loaded; see struct module */
 };

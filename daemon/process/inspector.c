@@ -3,6 +3,7 @@
 #include "base/arith.h"
 #include "base/clock.h"
 #include "process/process_job.h"
+#include "process/suspects.h"
 
 enum {
 	PROC_WORKERS = 2,
@@ -95,7 +96,8 @@ static bool start_reading(struct inspector *inspector, struct process *process, 
 		job->tids[0] = tid;
 		job->tids[1] = reading->processes[1]->pid == tid ? 0 : reading->processes[1]->pid;
 		job->fingerprint = process->fingerprint;
-		job->wants_maps = snapshot != NULL;
+		job->suspects = snapshot && snapshot->suspects ? suspects_copy(snapshot->suspects) : NULL;
+		job->wants_maps = snapshot && !job->suspects;
 		job->wants_details = !snapshot;
 	}
 	if (!job || workers_submit(inspector->workers, &job->job) < 0) {
@@ -196,7 +198,7 @@ static void file_snapshot(struct inspector *inspector, const struct reading *rea
 	struct process_job *job = reading->job;
 	int64_t now_ns = monotonic_ns();
 
-	if (!source || remove_overtaken(&job->space, source->space) < 0) {
+	if (!source || !job->space || remove_overtaken(&job->space, source->space) < 0) {
 		snapshot->state = SNAPSHOT_FAILED;
 		snapshot->retry_ns =
 			now_ns +

@@ -51,7 +51,7 @@ static struct block *read_at_once(struct module *module, uint64_t index)
 	                      RWF_NOWAIT);
 	if (got < 0 && errno != EAGAIN)
 		module->reads_at_once = false;
-	if (got != (ssize_t)size || !file_stamp_equal(file_stamp_of(module->fd), module->stamp))
+	if (got != (ssize_t)size || !file_stamp_equal(file_glance_at(module->fd).stamp, module->stamp))
 		return NULL;
 	module->held_ns = monotonic_ns();
 	module_add_block(module, take(block));

@@ -1,7 +1,6 @@
 #include "process/module_table.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/arith.h"
 #include "base/hash.h"
@@ -130,14 +129,13 @@ static bool predates_contents(const struct binding *binding, const struct mappin
 static bool is_plainly_unchanged(const struct binding *binding, int64_t now_ns)
 {
 	const struct module *module = binding->module;
-	struct stat status;
 
 	/* That is the vDSO of all 64-bit processes. */
 	if (!module->stamp.device && !module->stamp.inode)
 		return true;
 	return module->fd >= 0 && binding->telling_ctime_ns &&
 	       (module->is_installed || now_ns - binding->found_ns < GLANCING_NS) &&
-	       fstat(module->fd, &status) == 0 && timespec_ns(status.st_ctim) == binding->telling_ctime_ns;
+	       file_glance_at(module->fd).changed_ns == binding->telling_ctime_ns;
 }
 
 static enum code_kind bind(struct module_table *table, struct mapping *mapping, uint64_t address,
@@ -228,7 +226,7 @@ enum code_kind module_table_resolve(struct module_table *table, struct mapping *
 void module_table_freshen(struct module_table *table, struct module *module)
 {
 	if (module->is_installed && module->fd >= 0 &&
-	    file_stamp_equal(file_stamp_of(module->fd), module->stamp)) {
+	    file_stamp_equal(file_glance_at(module->fd).stamp, module->stamp)) {
 		module->held_ns = table->now_ns;
 		return;
 	}

@@ -21,6 +21,7 @@ void snapshot_unref(struct snapshot *snapshot)
 	if (!snapshot || --snapshot->references)
 		return;
 	space_unref(snapshot->space);
+	space_unref(snapshot->suspects);
 	free(snapshot);
 }
 

@@ -19,6 +19,7 @@ struct snapshot {
 	uint32_t owner_pid;
 	int64_t retry_ns; /* after a failure, for samples later than this */
 	struct space *space;
+	struct space *suspects; /* unless NULL, reading it means confirming these; see suspects.h */
 };
 
 struct process {
@@ -35,6 +36,7 @@ struct process {
 	/* Where `maps` is very long, lost events have it read again no sooner than this. */
 	int64_t keeps_mappings_until_ns;
 	bool has_missed_events;
+	bool doubts_mappings; /* events were lost since its last sample */
 
 	/* From samples, or 0. A sample that disagrees is of another process. */
 	uint64_t start_time_ns, exec_count;

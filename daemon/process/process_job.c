@@ -8,6 +8,7 @@
 #include "base/descriptors.h"
 #include "base/file.h"
 #include "process/procfs.h"
+#include "process/suspects.h"
 
 static struct memory_window window_of(const struct buffer *buffer)
 {
@@ -50,6 +51,8 @@ static bool read_thread(struct process_job *job, uint32_t tid)
 	if (process_fd < 0 || !shows_image(process_fd, &job->fingerprint, &before))
 		return false;
 	job->program = program_new();
+	if (job->suspects)
+		job->space = suspects_confirm(job->suspects, process_fd);
 	if (!job->program ||
 	    (job->wants_maps && procfs_read_maps(process_fd, &job->space, &job->maps_line_count) < 0))
 		return false;
@@ -91,6 +94,7 @@ static void run(struct job *base)
 static void process_job_free(struct job *base)
 {
 	discard_results((struct process_job *)base);
+	space_unref(((struct process_job *)base)->suspects);
 	free(base);
 }
 

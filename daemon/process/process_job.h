@@ -11,6 +11,7 @@ struct process_job {
 	uint32_t tids[2]; /* a sampled thread, then a relative that has the same image, or 0 */
 	struct image_fingerprint fingerprint; /* what /proc must show, unless it is zeros */
 	bool wants_maps, wants_details;
+	struct space *suspects; /* unless NULL, these are confirmed in the place of reading `maps` */
 
 	int source; /* the index of the thread that could be read, or -1 */
 	bool lacked_descriptors;

@@ -5,6 +5,7 @@
 
 #include "base/arith.h"
 #include "base/clock.h"
+#include "process/suspects.h"
 
 /* A process is still sampled after its exit event, while it frees its memory. */
 #define LINGER_NS (500 * MILLISECOND_NS)
@@ -42,13 +43,26 @@ static void forget_mappings(struct process *process)
 	space_unref(take(process->space));
 	snapshot_unref(process->snapshot);
 	process->snapshot = snapshot_new(process->pid);
-	process->knows_runtimes = process->has_missed_events = false;
+	process->knows_runtimes = process->has_missed_events = process->doubts_mappings = false;
+}
+
+/* For a process whose `maps` is too long to be read again so soon. */
+static void suspect_mappings(struct process *process)
+{
+	struct space *suspects = suspects_choose(process);
+
+	forget_mappings(process);
+	process->has_missed_events = true;
+	if (process->snapshot)
+		process->snapshot->suspects = suspects;
+	else
+		space_unref(suspects);
 }
 
 static void note_loss(struct process *process, int64_t time_ns)
 {
 	if (time_ns < process->keeps_mappings_until_ns)
-		process->has_missed_events = true;
+		process->has_missed_events = process->doubts_mappings = true;
 	else
 		forget_mappings(process);
 }
@@ -220,8 +234,10 @@ struct process *process_table_identify(struct process_table *table, const struct
 	if (!process)
 		return NULL;
 
-	if (process->has_missed_events)
-		note_loss(process, sample->time_ns);
+	if (process->has_missed_events && sample->time_ns >= process->keeps_mappings_until_ns)
+		forget_mappings(process);
+	if (process->doubts_mappings)
+		suspect_mappings(process);
 	process->seen_ns = sample->time_ns;
 	if (!process->start_wall_ns && sample->start_time_ns)
 		process->start_wall_ns =

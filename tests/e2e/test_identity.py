@@ -295,6 +295,27 @@ def test_recovery_after_lost_events(program, tmp_path):
     assert count(profile, "alpha", lambda sample: sample.labels["comm"] != "alpha") == 0
 
 
+def test_a_library_is_replaced_unseen_among_very_many_mappings(program, library, tmp_path):
+    """`maps` is too long to be read again for half a minute."""
+    pause = "ready", "wait"
+    before = "mappings", 60000, "load", library("alpha"), *pause, "call", 500, *pause
+    unseen = "flood", 50000, "load", library("omega"), "name", "later", *pause
+    steps = *before, *unseen, "call", 200, "burn", 200, *pause
+    with running(program("host"), *steps, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as target:
+        target.stdout.readline()
+        with running(EVERPROF, "record", "-p", target.pid, cwd=tmp_path, stderr=subprocess.PIPE) as recorder:
+            wait_until(lambda: b"recording" in recorder.stderr.readline())
+            for number in signal.SIGSTOP, signal.SIGCONT, signal.SIGINT:
+                os.write(target.stdin.fileno(), b"\n")
+                target.stdout.readline()
+                recorder.send_signal(number)
+            assert b"process events were lost" in recorder.stderr.read()
+
+    profile = pprof.read(tmp_path / "profile.pb.gz")
+    assert count(profile, "alpha", lambda sample: sample.labels["thread"] == "later") == 0
+    assert count(profile, "host", lambda sample: sample.whole) > 60
+
+
 def overlay_script(tmp_path, binary, name, command):
     """Runs `command` in a mount namespace where an overlay of its own, at `app`, holds the binary."""
     for part in "lower", "upper", "work":
@@ -342,3 +363,20 @@ def test_a_file_that_never_opens_costs_only_its_own_frames(program, tmp_path):
     assert "program: reading it hangs" in said and ", 0 dropped" in said
     assert_whole_in(profile, "alpha")
     assert count(profile, "[program]") > 60
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/fuse"), reason="this kernel has no FUSE")
+def test_an_overlay_on_a_slow_file_system_does_not_hold_up_the_main_thread(program, tmp_path):
+    for name in "layer", "overlay":
+        (tmp_path / name).mkdir()
+    server = sys.executable, PROGRAMS / "stalling_fs.py", program("omega"), "layer", "overlay"
+    with running("unshare", "-m", *server, cwd=tmp_path, stdout=subprocess.PIPE) as file_system:
+        assert file_system.stdout.readline()
+        app = f"/proc/{file_system.pid}/cwd/overlay/program"
+        script = f"for i in $(seq 10); do {app} burn 50; done"
+        with running(EVERPROF, "record", "--", "sh", "-c", script, cwd=tmp_path) as recorder:
+            try:
+                assert recorder.wait(120) == 0
+            finally:
+                file_system.kill()  # Nothing else ends a process that waits for it.
+    assert_whole_in(pprof.read(tmp_path / "profile.pb.gz"), "omega")

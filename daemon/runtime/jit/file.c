@@ -44,9 +44,7 @@ static bool is_dump(const struct jit_file *file)
 
 static bool is_deleted(int fd)
 {
-	struct stat status;
-
-	return fstat(fd, &status) < 0 || !status.st_nlink;
+	return !file_glance_at(fd).has_name;
 }
 
 bool jit_file_is_at_hand(const struct jit_file *file)
@@ -58,7 +56,8 @@ void jit_file_glance(struct jit_file *file)
 {
 	int64_t now_ns = monotonic_ns();
 
-	if (file->fd >= 0 && !file->is_behind && file_stamp_equal(file_stamp_of(file->fd), file->stamp) &&
+	if (file->fd >= 0 && !file->is_behind &&
+	    file_stamp_equal(file_glance_at(file->fd).stamp, file->stamp) &&
 	    (is_dump(file) || file->was_deleted || !is_deleted(file->fd)))
 		file->current_ns = now_ns;
 }

@@ -100,7 +100,7 @@ static void an_ended_process_lingers_and_then_leaves_nothing(void **state)
 	assert_int_equal(table.by_pid.count + table.files.count, 0);
 }
 
-static void a_long_list_of_mappings_outlasts_a_loss_for_a_while(void **state)
+static void a_long_list_of_mappings_is_only_checked_after_a_loss_for_a_while(void **state)
 {
 	scoped_value(process_table_done) struct process_table table = { 0 };
 
@@ -108,10 +108,11 @@ static void a_long_list_of_mappings_outlasts_a_loss_for_a_while(void **state)
 	struct process *process = sample_of(&table, PARENT, 1, 1);
 	process->keeps_mappings_until_ns = SECOND_NS;
 	process_table_apply(&table, &(struct process_event){ EVENT_LOSS, 1, .text = "" });
-	assert_non_null(sample_of(&table, PARENT, 1, 1)->space);
+	assert_true(!sample_of(&table, PARENT, 1, 1)->space && !process->snapshot->space);
+	assert_string_equal(path_at_code(process->snapshot->suspects), "/bin/first");
 
 	process->keeps_mappings_until_ns = 0;
-	assert_true(!sample_of(&table, PARENT, 1, 1)->space && process->snapshot);
+	assert_true(!sample_of(&table, PARENT, 1, 1)->space && !process->snapshot->suspects);
 }
 
 static void an_event_that_is_passed_over_leaves_nothing_untrue(void **state)
@@ -157,7 +158,7 @@ int main(void)
 		cmocka_unit_test(a_sample_reveals_an_exec_or_a_fork_that_went_unseen),
 		cmocka_unit_test(after_a_loss_no_mapping_is_trusted),
 		cmocka_unit_test(an_ended_process_lingers_and_then_leaves_nothing),
-		cmocka_unit_test(a_long_list_of_mappings_outlasts_a_loss_for_a_while),
+		cmocka_unit_test(a_long_list_of_mappings_is_only_checked_after_a_loss_for_a_while),
 		cmocka_unit_test(an_event_that_is_passed_over_leaves_nothing_untrue),
 		cmocka_unit_test(memory_is_read_again_after_a_shortage_of_descriptors),
 	};
