@@ -50,6 +50,13 @@ def first_row(text, title):
     return text.partition(f"  {title}")[2].splitlines()[1]
 
 
+def wait_for_sleepers(target):
+    """Until it has said that it is ready, and all its threads sleep."""
+    target.stdout.readline()
+    threads = list(Path(f"/proc/{target.pid}/task").iterdir())
+    wait_until(lambda: all("\nState:\tS" in (thread / "status").read_text() for thread in threads))
+
+
 def record(folder, *arguments, status=0):
     result = everprof("record", *arguments, status=status, cwd=folder)
     return pprof.read(folder / "profile.pb.gz"), result
@@ -73,7 +80,8 @@ def test_a_thread_that_never_wakes_is_there_with_its_kernel_frames(divided):
     wall = pprof.read(folder / "profile.pb.gz")
     idle = [sample for sample in wall.samples if "stay_idle" in sample.names]
 
-    assert time_of(wall, "stay_idle", state="sleeping") == pytest.approx(truth["elapsed"], rel=0.05)
+    # It outlives the thread that measured, by as long as the machine takes to start and end that.
+    assert 0.95 * truth["elapsed"] < time_of(wall, "stay_idle", state="sleeping") <= wall.duration_ns
     assert any("futex" in sample.names[0] and sample.user != sample.frames for sample in idle)
 
 
@@ -107,7 +115,7 @@ def test_frequent_contention_is_sampled_without_bias(program, tmp_path):
 
 def test_a_deadlock_from_before_the_recording_shows_once(program, tmp_path):
     with running(program, "deadlock", stdout=subprocess.PIPE) as target:
-        target.stdout.readline()
+        wait_for_sleepers(target)
         mutex, _ = record(tmp_path, "--type", "mutex", "-p", target.pid, "-d", "600ms")
 
     assert mutex.total(lambda sample: "wait_for_lock" in sample.names) == 1
@@ -194,7 +202,7 @@ def test_what_cannot_work_is_refused(tmp_path, arguments, status, message):
 
 def test_threads_that_slept_before_the_recording_count_for_all_of_it(program, tmp_path):
     with running(program, "idle", 300, stdout=subprocess.PIPE) as target:
-        target.stdout.readline()
+        wait_for_sleepers(target)
         profile, _ = record(tmp_path, "--type", "offcpu", "-p", target.pid, "-d", "500ms")
 
     times = {}
@@ -221,8 +229,9 @@ def test_an_uninterruptible_wait_is_disk(program, tmp_path):
 
 def test_waiting_for_a_cpu_is_runnable(tmp_path):
     spin = "timeout 0.6 md5sum /dev/zero"
+    cpu = min(os.sched_getaffinity(0))
     profile, _ = record(
-        tmp_path, "--type", "wall", "--", "taskset", "-c", 0, "sh", "-c", f"{spin} & {spin} & wait"
+        tmp_path, "--type", "wall", "--", "taskset", "-c", cpu, "sh", "-c", f"{spin} & {spin} & wait"
     )
 
     assert time_of(profile, comm="md5sum", state="runnable") > 0.45 * time_of(profile, comm="md5sum")
@@ -298,7 +307,7 @@ def test_parca_and_otlp_get_all_of_the_time(divided, tmp_path, kind, name, colum
 def test_top_shows_one_type(program):
     assert "one type" in fails("top", "--type", "cpu,wall", status=2)
     with running(program, "idle", 2, stdout=subprocess.PIPE) as target:
-        target.stdout.readline()
+        wait_for_sleepers(target)
         shown = everprof("top", "--type", "wall", "-p", target.pid, "-d", "300ms").stdout
 
     assert "stay_idle" in first_row(shown.partition("Functions, by self")[2], "Function")

@@ -1,5 +1,7 @@
 """Builds the Go programs in tests/programs/go."""
 
+import contextlib
+import fcntl
 import functools
 import os
 import re
@@ -45,10 +47,22 @@ def output_directory():
     return tempfile.TemporaryDirectory(prefix="everprof-go-")
 
 
+@contextlib.contextmanager
+def one_build_at_a_time():
+    """With a cold cache, builds that run together would each compile the standard library."""
+    folder = os.open(MODULE, os.O_RDONLY)
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(folder)
+
+
 @functools.cache
 def build_go(toolchain, program, *flags):
     path = Path(tempfile.mkdtemp(dir=output_directory().name)) / program
-    go(toolchain, "build", "-buildvcs=false", "-o", path, *flags, f"./{program}")
+    with one_build_at_a_time():
+        go(toolchain, "build", "-buildvcs=false", "-o", path, *flags, f"./{program}")
     return path
 
 
