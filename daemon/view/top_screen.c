@@ -69,10 +69,11 @@ static void draw_heading(const struct top *top, const struct top_screen *screen)
 		buffer_printf(&line, "%s %s",
 		              quantity_text((double)processes->whole.value, top->measure.unit).text,
 		              top->measure.name);
-	buffer_printf(&line, " over the last %.0fs, %zu process%s, %s samples",
-	              (double)top->window->duration_ns / 1e9, processes->ranking.count,
-	              processes->ranking.count == 1 ? "" : "es",
-	              quantity_text(processes->whole.observations, "count").text);
+	buffer_printf(&line, " over the last %.0fs, %zu process%s", (double)top->window->duration_ns / 1e9,
+	              processes->ranking.count, processes->ranking.count == 1 ? "" : "es");
+	if (top->measure.sampling)
+		buffer_printf(&line, ", %s samples",
+		              quantity_text(processes->whole.observations, "count").text);
 	if (screen->dropped_samples)
 		buffer_printf(&line, ", %" PRIu64 " dropped", screen->dropped_samples);
 	terminal_line(&screen->terminal, STYLE_BOLD, "everprof top: %s%s", top->paused ? "PAUSED, " : "",
