@@ -16,8 +16,11 @@ enum {
 	/* A growing mean is this part of the bytes so far, which gives a tenth of them a deviation of 1.2%.
 	 */
 	MEAN_SHIFT = 15,
-	/* Of 32 parts of the ring, or of the map of live allocations: each further one doubles the mean. */
-	EASY_RING_PARTS = 12,
+	/* Once the ring is half full. More samples then fit, which keeps the sums by call site precise. */
+	SHORT_STACK_BYTES = 4096,
+	/* Of 32 parts. Each further one of the ring quadruples the mean; of the live allocations, doubles it.
+	 */
+	EASY_RING_PARTS = 24,
 	EASY_LIVE_PARTS = 20,
 	LEAST_CROWDED_MEAN_BYTES = 32,
 };
@@ -180,9 +183,9 @@ __noinline __u64 choose_mean(__u64 allocated_bytes)
 {
 	__u64 mean = at_most(allocated_bytes >> MEAN_SHIFT, heap_pace.most_mean_bytes);
 	__s64 followed = live_count - heap_pace.purged;
-	__u64 crowding =
-		doublings(bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA), settings.ring_bytes, EASY_RING_PARTS) +
-		doublings(followed > 0 ? followed : 0, heap_settings.max_live, EASY_LIVE_PARTS);
+	__u64 crowding = 2 * doublings(bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA), settings.ring_bytes,
+	                               EASY_RING_PARTS) +
+	                 doublings(followed > 0 ? followed : 0, heap_settings.max_live, EASY_LIVE_PARTS);
 
 	if (mean < heap_pace.least_mean_bytes)
 		mean = heap_pace.least_mean_bytes;
@@ -279,6 +282,15 @@ __noinline int begin_draft(__u64 mean)
 	return begin_record(&draft->record, call, mean);
 }
 
+/* A stack gets a share of what is free of a crowded ring, so this says that less is free than is. */
+static __always_inline __u64 ring_use_for_stack(__u64 used_bytes)
+{
+	__u64 free_bytes =
+		at_most(settings.ring_bytes - used_bytes, (__u64)SHORT_STACK_BYTES * CROWDED_RING_SHARE);
+
+	return used_bytes > settings.ring_bytes / 2 ? settings.ring_bytes - free_bytes : used_bytes;
+}
+
 static __always_inline void send_with_stack(__u64 entry_sp)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -289,7 +301,7 @@ static __always_inline void send_with_stack(__u64 entry_sp)
 
 	if (!call || !draft)
 		return;
-	add_task(task, draft, ring_used_bytes, &first);
+	add_task(task, draft, ring_use_for_stack(ring_used_bytes), &first);
 	start_at_caller(&draft->record, call, entry_sp);
 	if (send_draft(first.executable || first.is_urgent ||
 	               ring_used_bytes + draft->size >= settings.wake_bytes))

@@ -31,6 +31,7 @@ struct sizing {
 static const struct sizing continuous_sizing = { 16 * KIB, 1 * MIB, 32 * MIB, 4, 16 * MIB };
 static const struct sizing recording_sizing = { 4 * KIB, 8 * MIB, 128 * MIB, 16, 64 * MIB };
 
+#define LEAST_RING_BYTES_FOR_BURSTS (32 * MIB)
 #define LEAST_MAX_STACK_BYTES (128 * KIB)
 #define MOST_MAX_STACK_BYTES MIB
 /* The mean size of stack that a CPU can keep up, and the rate above which that shrinks. */
@@ -44,7 +45,7 @@ static void choose_sizes(const struct capture_options *options, unsigned online_
 	uint64_t budget_bytes = options->ring_budget_bytes ?: UINT64_MAX;
 	uint64_t wanted_bytes = sizing->ring_bytes_per_sample * online_cpus * options->frequency_hz;
 
-	settings->ring_bytes = sizing->least_ring_bytes;
+	settings->ring_bytes = options->has_bursts ? LEAST_RING_BYTES_FOR_BURSTS : sizing->least_ring_bytes;
 	while (settings->ring_bytes < min(wanted_bytes, sizing->most_ring_bytes))
 		settings->ring_bytes *= 2;
 	while (settings->ring_bytes > max(budget_bytes / 2, continuous_sizing.least_ring_bytes))

@@ -123,6 +123,7 @@ struct capture_options {
 	unsigned frequency_hz;
 	bool continuous; /* runs for months: small rings and rare wake-ups */
 	bool starts_paused;
+	bool has_bursts;            /* samples of a recording come far faster than the timer's at times */
 	bool wants_labels;          /* deliver `startup` and EVENT_CGROUP */
 	uint64_t ring_budget_bytes; /* the most for all rings and scratch space; 0 for no limit */
 };

@@ -136,6 +136,7 @@ int pipeline_new(const struct pipeline_options *options, struct pipeline **ret, 
 		return error_no_memory(err);
 	pipeline->options = *options;
 	pipeline->options.capture.wants_labels = options->grouping == GROUP_BY_LABELS;
+	pipeline->options.capture.has_bursts = !options->capture.continuous && options->types & PROFILE_HEAP;
 	pipeline->pacer.rate_share = 1;
 	pipeline->options.capture.starts_paused =
 		options->grouping == GROUP_BY_LABELS ? options->disabled : !(options->types & TIMER_TYPES);

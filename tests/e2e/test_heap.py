@@ -17,7 +17,7 @@ from support.configured import configured, labels_of, replace_file
 from support.everprof import BUILD, EVERPROF, PROGRAMS, everprof, fails, run, running, wait_until
 from support.go import TOOLCHAINS, build_go
 from support.heap import ALLOC_SPACE, C_PLACES, EXACT, INUSE_SPACE, OPERATOR_PLACES, TRUE_AMOUNTS, amounts
-from support.store import listed, stored_profiles
+from support.store import NO_PROXY, listed, stored_profiles
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="uprobes need root")
 
@@ -199,6 +199,39 @@ def test_a_running_process(sites, tmp_path, scope, request):
         wait_until(lambda: not steps.has_probes())
 
     assert amounts(pprof.read(tmp_path / "profile.pb.gz"), "keep") == (3, 3 * MIB, 2, 2 * MIB)
+
+
+def test_a_burst_of_deep_stacks_that_crowds_the_ring_keeps_its_call_site_exact(sites, tmp_path):
+    with (
+        stepping(sites) as steps,
+        running(EVERPROF, *HEAP, *EXACT, "-p", steps.pid, cwd=tmp_path) as recorder,
+    ):
+        steps.wait_for_probes()
+        recorder.send_signal(signal.SIGSTOP)
+        os.waitpid(recorder.pid, os.WUNTRACED)
+        steps.do("p")
+        recorder.send_signal(signal.SIGCONT)
+        recorder.send_signal(signal.SIGINT)
+        assert recorder.wait(60) == 0
+
+    profile = pprof.read(tmp_path / "profile.pb.gz")
+    assert amounts(profile, "far_down") == (1500, 1500, 0, 0)
+    assert {sample.whole for sample in profile.samples if sample.names[0] == "far_down"} == {True, False}
+
+
+def test_heap_and_calls_are_pushed(sites, tmp_path, collector):
+    options = "--type", "heap,calls", "--probe", "by_malloc", *EXACT, "--push", collector.destination
+    everprof("record", *options, "--", sites, "each", cwd=tmp_path, env=NO_PROXY)
+
+    def pushed(column):
+        return [push.profile for push in collector.accepted if push.profile.types[-1][0] == column]
+
+    assert TRUE_AMOUNTS in [amounts(profile, "by_malloc") for profile in pushed("inuse_space")]
+    assert (
+        sum(profile.total() for profile in pushed("calls"))
+        == pprof.read(tmp_path / "profile.calls.pb.gz").total()
+        > 0
+    )
 
 
 def test_kill_9_leaves_the_target_unharmed_and_without_probes(sites, tmp_path):

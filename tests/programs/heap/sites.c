@@ -209,6 +209,16 @@ PLACE void warm_up(void)
 	free(used(malloc(MIB)));
 }
 
+PLACE void far_down(void)
+{
+	char padding[65536];
+
+	memset(padding, 1, sizeof(padding));
+	__asm__ volatile("" : : "r"(padding) : "memory");
+	for (int i = 0; i < 1500; i++)
+		free(used(malloc(1)));
+}
+
 static void steps(char **argv)
 {
 	void *kept[64];
@@ -222,6 +232,8 @@ static void steps(char **argv)
 			free(kept[--count]);
 		if (step == 'w')
 			warm_up();
+		if (step == 'p')
+			far_down();
 		if (step == 's')
 			pairs(20000);
 		for (clock_t end = clock() + CLOCKS_PER_SEC / 50; step == 'b' && clock() < end;)
