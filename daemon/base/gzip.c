@@ -2,15 +2,14 @@
 
 #include <inttypes.h>
 #include <libdeflate.h>
-#include <limits.h>
-#define ZLIB_CONST
-#include <zlib.h>
 
 #include "base/arith.h"
+#include "base/cursor.h"
+#include "base/scope.h"
 
 enum {
-	GZIP_WINDOW_BITS = MAX_WBITS + 16,
-	STEP_BYTES = 64 * KIB,
+	MAX_RATIO = 1032, /* of deflate */
+	ROOM_GROWTH = 4,  /* a member that does not fit is started again */
 };
 
 void gzip_compress(const void *bytes, size_t size, int level, struct buffer *out)
@@ -27,39 +26,43 @@ void gzip_compress(const void *bytes, size_t size, int level, struct buffer *out
 	libdeflate_free_compressor(compressor);
 }
 
-/* zlib can work a step at a time, which input of unknown size needs. */
-static int inflate_step(z_stream *stream, struct buffer *out)
-{
-	stream->next_out = buffer_extend(out, STEP_BYTES);
-	stream->avail_out = STEP_BYTES;
-	if (!stream->next_out)
-		return Z_MEM_ERROR;
+DEFINE_SCOPED(struct libdeflate_decompressor *, libdeflate_free_decompressor)
 
-	int status = inflate(stream, Z_NO_FLUSH);
-	buffer_truncate(out, out->size - stream->avail_out);
-	return status;
+/* A file ends in the size of its last member, which is mostly the only one. */
+static size_t guess_size(const uint8_t *bytes, size_t size)
+{
+	struct cursor end = cursor_over(bytes, size);
+
+	cursor_bytes(&end, size - sizeof(uint32_t));
+	return min((size_t)cursor_u32(&end), size * MAX_RATIO);
 }
 
 int gzip_expand(const void *bytes, size_t size, size_t limit, struct buffer *out, struct error *err)
 {
-	z_stream stream = { .next_in = bytes, .avail_in = min(size, (size_t)UINT_MAX) };
-	size_t start = out->size;
-	int status = inflateInit2(&stream, GZIP_WINDOW_BITS);
+	scoped(libdeflate_free_decompressor) struct libdeflate_decompressor *decompressor =
+		libdeflate_alloc_decompressor();
+	struct cursor members = cursor_over(bytes, size);
+	size_t start = out->size, room = min(guess_size(bytes, size) + 1, limit);
 
-	while (status == Z_OK && out->size - start <= limit) {
-		status = inflate_step(&stream, out);
-		if (status == Z_STREAM_END && stream.avail_in)
-			status = inflateReset(&stream); /* a file may have several members */
-	}
-	inflateEnd(&stream);
+	do {
+		size_t end = out->size, left = room - (end - start), read_bytes, written_bytes;
+		void *place = decompressor ? buffer_extend(out, left) : NULL;
 
-	if (out->size - start > limit)
-		return error_set(err, -EFBIG, "it expands to more than the limit of %" PRIu64 " MiB",
-		                 limit / MIB);
-	if (status == Z_MEM_ERROR)
-		return error_no_memory(err);
-	if (status != Z_STREAM_END)
-		return error_set(err, -EBADMSG, "the gzip data is %s",
-		                 status == Z_BUF_ERROR ? "truncated" : "damaged");
+		if (!place)
+			return error_no_memory(err);
+
+		enum libdeflate_result result = libdeflate_gzip_decompress_ex(
+			decompressor, members.next, members.left, place, left, &read_bytes, &written_bytes);
+		buffer_truncate(out, result == LIBDEFLATE_SUCCESS ? end + written_bytes : end);
+		if (result == LIBDEFLATE_SUCCESS)
+			cursor_bytes(&members, read_bytes);
+		else if (result != LIBDEFLATE_INSUFFICIENT_SPACE)
+			return error_set(err, -EBADMSG, "the gzip data is truncated or damaged");
+		else if (room == limit)
+			return error_set(err, -EFBIG, "it expands to more than the limit of %" PRIu64 " MiB",
+			                 limit / MIB);
+		else
+			room = min(room * ROOM_GROWTH, limit);
+	} while (members.left);
 	return 0;
 }

@@ -53,11 +53,11 @@ def packed(head, piece, count):
     return gzip.compress(head) + gzip.compress(piece) * count
 
 
-def distinct_locations():
-    lines = message((4, message((1, 1))))
-    return profile() + b"".join(
-        message((4, b"\x08" + varint(n) + b"\x18" + varint(n) + lines * 400)) for n in range(2, 150_000)
-    )
+def distinct_samples():
+    """Each has 16 values, of a byte in the file and of eight in memory, and a label of its own."""
+    head = message((2, message((2, b"\1" * 16), (3, message((1, 1), (3, 1 << 21))))))[:-4]
+    numbers = range(1 << 21, (1 << 21) + 4_300_000)
+    return profile(*[(1, b"")] * 15) + b"".join(head + varint(number) for number in numbers)
 
 
 PPROF = [
@@ -109,7 +109,7 @@ PPROF = [
         cap_mib=192,
         is_slow=True,
     ),
-    Case("pprof: 1 GiB in memory", REPORT, distinct_locations, "MiB of memory", cap_mib=2560, is_slow=True),
+    Case("pprof: 1 GiB in memory", REPORT, distinct_samples, "MiB of memory", cap_mib=2560, is_slow=True),
 ]
 
 
