@@ -9,7 +9,6 @@
 
 enum {
 	MAX_RATIO = 1032, /* of deflate */
-	ROOM_GROWTH = 4,  /* a member that does not fit is started again */
 };
 
 void gzip_compress(const void *bytes, size_t size, int level, struct buffer *out)
@@ -62,7 +61,7 @@ int gzip_expand(const void *bytes, size_t size, size_t limit, struct buffer *out
 			return error_set(err, -EFBIG, "it expands to more than the limit of %" PRIu64 " MiB",
 			                 limit / MIB);
 		else
-			room = min(room * ROOM_GROWTH, limit);
+			room = min(2 * room, limit); /* and the member is started again */
 	} while (members.left);
 	return 0;
 }

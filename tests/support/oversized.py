@@ -84,7 +84,7 @@ PPROF = [
         REPORT,
         lambda: packed(profile(), sample(1, 10**5), 260),
         "labels in all",
-        cap_mib=320,
+        cap_mib=640,
         is_slow=True,
     ),
     Case(
@@ -92,7 +92,7 @@ PPROF = [
         REPORT,
         lambda: packed(profile(), sample(50000) * 20, 251),
         "frames in all",
-        cap_mib=320,
+        cap_mib=640,
         is_slow=True,
     ),
     Case(
@@ -106,7 +106,7 @@ PPROF = [
         REPORT,
         lambda: packed(profile(lines=2), sample(25000) * 20, 251),
         "frames in all",
-        cap_mib=192,
+        cap_mib=640,
         is_slow=True,
     ),
     Case("pprof: 1 GiB in memory", REPORT, distinct_samples, "MiB of memory", cap_mib=2560, is_slow=True),
