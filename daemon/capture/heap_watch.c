@@ -157,7 +157,7 @@ uint64_t heap_watch_upkeep(struct heap_watch *watch, struct capture *capture)
 	return watch->dropped - before;
 }
 
-void heap_watch_stop(struct heap_watch *watch)
+void heap_watch_set_stopped(struct heap_watch *watch, bool is_stopped)
 {
-	watch->programs->bss->heap_pace.is_stopped = true;
+	watch->programs->bss->heap_pace.is_stopped = is_stopped;
 }

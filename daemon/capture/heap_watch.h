@@ -34,5 +34,5 @@ void heap_watch_each_live(struct heap_watch *watch, bool (*keep)(void *context, 
 /* How many samples were lost since the last call. Also takes over what has changed of the sampler's scope. */
 uint64_t heap_watch_upkeep(struct heap_watch *watch, struct capture *capture);
 
-/* From now on nothing is sampled, and what is live stays so. */
-void heap_watch_stop(struct heap_watch *watch);
+/* While it is stopped nothing is sampled, and what is live stays so. */
+void heap_watch_set_stopped(struct heap_watch *watch, bool is_stopped);

@@ -72,6 +72,14 @@ def stepping(*command, **options):
         yield Stepper(process)
 
 
+@contextlib.contextmanager
+def recording(folder, *options):
+    """From the moment that it says that it records."""
+    with running(EVERPROF, *HEAP, *options, cwd=folder, stderr=subprocess.PIPE, text=True) as recorder:
+        assert any("recording;" in line for line in recorder.stderr)
+        yield recorder
+
+
 @pytest.mark.parametrize(
     "compiler, flags",
     [
@@ -191,8 +199,7 @@ def test_a_running_process(sites, tmp_path, scope, request):
         if scope == "cgroup":
             chosen = request.getfixturevalue("cgroup")
             (chosen / "cgroup.procs").write_text(str(steps.pid))
-        with running(EVERPROF, *HEAP, f"--{scope}", chosen, cwd=tmp_path) as recorder:
-            steps.wait_for_probes()
+        with recording(tmp_path, f"--{scope}", chosen) as recorder:
             steps.do("dkkkd")
             recorder.send_signal(signal.SIGINT)
             assert recorder.wait(60) == 0
@@ -204,9 +211,8 @@ def test_a_running_process(sites, tmp_path, scope, request):
 def test_a_burst_of_deep_stacks_that_crowds_the_ring_keeps_its_call_site_exact(sites, tmp_path):
     with (
         stepping(sites) as steps,
-        running(EVERPROF, *HEAP, *EXACT, "-p", steps.pid, cwd=tmp_path) as recorder,
+        recording(tmp_path, *EXACT, "-p", steps.pid) as recorder,
     ):
-        steps.wait_for_probes()
         recorder.send_signal(signal.SIGSTOP)
         os.waitpid(recorder.pid, os.WUNTRACED)
         steps.do("p")
@@ -236,8 +242,7 @@ def test_heap_and_calls_are_pushed(sites, tmp_path, collector):
 
 def test_kill_9_leaves_the_target_unharmed_and_without_probes(sites, tmp_path):
     with stepping(sites) as steps, stepping(sites) as bystander:
-        with running(EVERPROF, *HEAP, "-p", steps.pid, cwd=tmp_path) as recorder:
-            steps.wait_for_probes()
+        with recording(tmp_path, "-p", steps.pid) as recorder:
             assert steps.has_probes() and not bystander.has_probes()
             os.write(steps.process.stdin.fileno(), b"s")
             recorder.kill()

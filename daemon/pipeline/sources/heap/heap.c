@@ -175,7 +175,7 @@ static bool finish(struct type_source *source)
 	if (!heap->watch)
 		return true;
 	heap->is_finishing = true;
-	heap_watch_stop(heap->watch);
+	heap_watch_set_stopped(heap->watch, true);
 	return had_stopped && !source->collector->waiting.first && heap_ledger_has_names(&heap->ledger);
 }
 
@@ -222,6 +222,15 @@ static int connect_wake_ups(struct heap *heap)
 	                                                : timerfd_settime(heap->timer_fd, 0, &period, NULL);
 }
 
+/* A recording begins once the running processes have their probes. Nobody reads the ring meanwhile. */
+static void probe_ahead(struct heap *heap)
+{
+	heap_watch_set_stopped(heap->watch, true);
+	keep_up(heap, monotonic_ns());
+	heap_targets_wait(&heap->targets, monotonic_ns() + JOB_DEADLINE_NS);
+	heap_watch_set_stopped(heap->watch, false);
+}
+
 /* Go's heap needs no probes, so the type goes on without us. */
 static int start(struct type_source *source, struct error *err)
 {
@@ -245,6 +254,8 @@ static int start(struct type_source *source, struct error *err)
 	if (connect_wake_ups(heap) < 0)
 		return error_errno(err, "setting up heap");
 	reconfigure(source);
+	if (!continuous)
+		probe_ahead(heap);
 	return 0;
 }
 

@@ -1,12 +1,17 @@
 #include "pipeline/sources/heap/targets.h"
 
 #include <inttypes.h>
+#include <poll.h>
 #include <signal.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "pipeline/sources/call_budget.h"
 #include "pipeline/sources/heap/probe_job.h"
+
+enum {
+	WAIT_POLL_MS = 100
+};
 
 struct target {
 	uint32_t pid;
@@ -188,6 +193,21 @@ void heap_targets_work(struct heap_targets *targets)
 		target->job_serial = targets->last_serial;
 		target->is_stale = false;
 	}
+}
+
+static bool awaits_any_job(const struct heap_targets *targets)
+{
+	map_each(slot, &targets->by_pid)
+		if (((const struct target *)slot->value)->job_serial)
+			return true;
+	return false;
+}
+
+void heap_targets_wait(struct heap_targets *targets, int64_t deadline_ns)
+{
+	for (heap_targets_work(targets); awaits_any_job(targets) && monotonic_ns() < deadline_ns;
+	     heap_targets_work(targets))
+		(void)poll(&(struct pollfd){ workers_fd(targets->workers), POLLIN }, 1, WAIT_POLL_MS);
 }
 
 static void charge(struct heap_targets *targets, struct target *target, uint64_t calls_per_second,

@@ -33,6 +33,9 @@ void heap_targets_notice(struct heap_targets *targets, const struct process_even
 /* Takes in what the workers have done, and sends them for what is new. */
 void heap_targets_work(struct heap_targets *targets);
 
+/* Blocks until the workers have done all that, or the deadline. */
+void heap_targets_wait(struct heap_targets *targets, int64_t deadline_ns);
+
 /* Counts the calls. A process that makes more than so many a second, unless that is 0, rests without probes.
  */
 void heap_targets_charge(struct heap_targets *targets, uint64_t calls_per_second, int64_t now_ns);
