@@ -93,5 +93,6 @@ clean:
 	rm -rf $(BUILD)
 
 include packaging/packaging.mk
-include tests/tests.mk
+# A build in a container has no tests.
+-include tests/tests.mk
 -include $(OBJECTS:.o=.d)
