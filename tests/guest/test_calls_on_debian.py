@@ -1,30 +1,34 @@
-"""calls on the oldest kernel that is supported, which sets its uprobes one by one."""
+"""calls. Before Linux 6.6 each probe is a perf event."""
 
-from pathlib import Path
+import pytest
 
-from support import guest, pprof
 from support.calls import counts
-from support.everprof import EVERPROF
+
+pytestmark = pytest.mark.usefixtures("needs_bpf")
 
 
-def test_exact_counts_and_the_limit(tmp_path, build):
-    root = tmp_path / "root"
-    guest.make_root(root, Path(__file__).with_name("calls_init"), (EVERPROF, build("calling.c")))
-    guest.boot(guest.Kernel(), root, tmp_path)
-
-    assert "wrote" in (log := (tmp_path / "threads.log").read_text()), log
-    threads = pprof.read(tmp_path / "threads.pb.gz")
-    assert counts(threads, 2) == {
+def test_counts_of_threads_are_exact(machine):
+    machine.run("everprof record --type calls --probe 'parse_*' -- calling threads 4000")
+    profile = machine.profile()
+    assert counts(profile, 2) == {
         ("parse_digit", "parse_number"): 4000,
         ("parse_number", "read_header"): 1000,
         ("parse_number", "read_body"): 3000,
     }
-    assert any(not sample.truncated and "read_all" in sample.names for sample in threads.samples)
-    assert counts(pprof.read(tmp_path / "children.pb.gz")) == {"parse_digit": 1000, "parse_number": 1000}
+    assert any(not sample.truncated and "read_all" in sample.names for sample in profile.samples)
 
-    if "lacks the uprobe_multi" in (many := (tmp_path / "many.log").read_text()):
-        assert "the limit is 32" in many
-        assert (tmp_path / "many.status").read_text() == "125\n"
-        assert not (tmp_path / "many.out").read_text()
+
+def test_counts_of_children_are_exact(machine):
+    machine.run("everprof record --type calls --probe 'parse_*' --probe-reach file -- calling children 100")
+    assert counts(machine.profile()) == {"parse_digit": 1000, "parse_number": 1000}
+
+
+def test_many_probes_need_the_newer_links(kernel, machine):
+    result = machine.run("everprof record --type calls --probe 'str*' -- calling plain 1", status=None)
+    if kernel.version >= (6, 6):
+        assert result.returncode == 0
+        assert "calls: probed" in result.stderr
     else:
-        assert "calls: probed" in many
+        assert (result.returncode, result.stdout) == (125, "")
+        assert "lacks the uprobe_multi" in result.stderr
+        assert "the limit is 32" in result.stderr

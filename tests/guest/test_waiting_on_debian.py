@@ -1,26 +1,20 @@
-"""wall and mutex on the oldest kernel that is supported, and for a whole machine."""
+"""wall and mutex, for a command and for a whole machine."""
 
 import json
-from pathlib import Path
 
 import pytest
 
-from support import guest, pprof
-from support.everprof import EVERPROF
+pytestmark = pytest.mark.usefixtures("needs_bpf")
 
 
-def test_wall_and_mutex(tmp_path, build):
-    root = tmp_path / "root"
-    guest.make_root(root, Path(__file__).with_name("waiting_init"), (EVERPROF, build("waiting.c")))
-    guest.boot(guest.Kernel(), root, tmp_path)
+def time_in(profile, name):
+    return profile.total(lambda sample: name in sample.names, 1)
 
-    for log in "record.log", "agent.log":
-        assert "refuses" not in (tmp_path / log).read_text()
-    truth = json.loads((tmp_path / "truth.json").read_text())
-    wall, mutex = pprof.read(tmp_path / "profile.pb.gz"), pprof.read(tmp_path / "profile.mutex.pb.gz")
 
-    def time_in(profile, name):
-        return profile.total(lambda sample: name in sample.names, 1)
+def test_wall_and_mutex(machine):
+    result = machine.run("everprof record -F 199 --type wall,mutex -- waiting shares 4")
+    truth = json.loads(result.stdout)
+    wall, mutex = machine.profile(), machine.profile("profile.mutex.pb.gz")
 
     # Emulated passes are too few to divide a thread's time by. Its sum, and a steady thread's, are exact.
     (divider,) = {sample.labels["tid"] for sample in wall.samples if sample.labels["thread"] == "divider"}
@@ -29,5 +23,26 @@ def test_wall_and_mutex(tmp_path, build):
     assert time_in(wall, "stay_idle") > truth["elapsed"] / 2
     assert time_in(mutex, "wait_for_lock") == pytest.approx(truth["wait_for_lock"], rel=0.2)
     assert time_in(mutex, "stay_idle") == 0
-    assert time_in(pprof.read(tmp_path / "deadlock.pb.gz"), "wait_for_lock") > 0
-    assert {"wall", "mutex"} <= set((tmp_path / "list.txt").read_text().lower().split())
+
+
+def test_deadlock_from_before_the_start(machine):
+    machine.run("""
+        waiting deadlock >/tmp/ready &
+        await test -s /tmp/ready
+        everprof record --type mutex -p $! -d 1s
+    """)
+    assert time_in(machine.profile(), "wait_for_lock") > 0
+
+
+def test_agent_stores_both_for_the_whole_machine(machine):
+    machine.run("""
+        start agent --type wall,mutex --listen none --store /waits --interval 2s
+        waiting shares 1000 &
+        has_both() {
+            sleep 2
+            everprof list --store /waits --page-size 1000 >list.txt
+            grep -qw wall list.txt && grep -qw mutex list.txt
+        }
+        await has_both
+        stop
+    """)
