@@ -6,7 +6,7 @@ from support.cgroups import own_cgroup
 from support.collector import collecting
 from support.everprof import PROGRAMS, run
 
-pytest.register_assert_rewrite("support.java")
+pytest.register_assert_rewrite("support.java", "support.verifier")
 
 
 def pytest_configure():

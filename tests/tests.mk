@@ -52,7 +52,18 @@ test-sanitize:
 test-guest:
 	@packaging/install-packages build test guest
 	@$(MAKE) --no-print-directory -j$(JOBS) all
-	@$(PYTEST) tests/guest $(ARGS)
+	@$(PYTEST) tests/guest -m 'not thorough' $(ARGS)
+
+# See docs/kernels.md.
+KERNELS ?= linux-image-cloud-amd64/bullseye linux-image-cloud-amd64 linux-image-6.12-cloud-amd64
+.PHONY: test-kernels
+test-kernels:
+	@packaging/install-packages build test guest
+	@$(MAKE) --no-print-directory -j$(JOBS) all
+	@status=0; for kernel in $(KERNELS); do \
+		echo "=== $$kernel"; \
+		EVERPROF_GUEST_KERNEL=$$kernel $(PYTEST) tests/guest $(ARGS) || status=1; \
+	done; exit $$status
 
 # Both take etcd, helm and Kubernetes' programs from KUBERNETES_TOOLS or PATH; see docs/kubernetes.md.
 .PHONY: test-kubernetes test-cluster

@@ -159,13 +159,10 @@ struct workers *workers_new(const char *name, unsigned thread_count, int64_t job
 /* Called with the lock, which it gives up while it waits. */
 static void join_or_abandon(struct workers *pool, struct worker *worker)
 {
-	int64_t busy_ns = worker->busy_since_ns ? monotonic_ns() - worker->busy_since_ns : 0;
-	int64_t until_ns = wall_clock_ns() + pool->job_deadline_ns - busy_ns;
-	struct timespec until = { until_ns / SECOND_NS, until_ns % SECOND_NS };
+	int64_t deadline_ns = (worker->busy_since_ns ?: monotonic_ns()) + pool->job_deadline_ns;
 
 	pthread_mutex_unlock(&pool->lock);
-	if (pthread_timedjoin_np(worker->thread, NULL, &until) != 0)
-		pthread_detach(worker->thread);
+	thread_join_or_detach(worker->thread, deadline_ns);
 	pthread_mutex_lock(&pool->lock);
 }
 

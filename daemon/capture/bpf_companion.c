@@ -2,8 +2,15 @@
 
 #include <bpf/libbpf.h>
 #include <fcntl.h>
+#include <string.h>
 
 #include "base/arith.h"
+
+int bpf_companion_refusal(int code, struct error *err)
+{
+	return error_set(err, -ENOTSUP, "the kernel refuses the BPF program (%s); --verbose shows why",
+	                 strerror(-code));
+}
 
 int bpf_companion_share_maps(const struct bpf_companion *companion, struct bpf_object *object)
 {

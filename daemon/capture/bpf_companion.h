@@ -22,6 +22,12 @@ struct bpf_companion {
 /* Fails with the plain perf sampler. */
 bool capture_companion(const struct capture *capture, struct bpf_companion *ret);
 
+/* The same, and says why. -ENOTSUP, here and from a companion, means that this host cannot do its type. */
+int capture_require_companion(const struct capture *capture, struct bpf_companion *ret, struct error *err);
+
+/* Describes the failure to load or attach an object. */
+int bpf_companion_refusal(int code, struct error *err);
+
 /* Delivers a record that did not come through the ring, at once. Not during capture_read(). */
 void capture_deliver_record(struct capture *capture, struct cursor bytes, const struct capture_sink *sink);
 

@@ -1,10 +1,12 @@
 #include "capture/bpf_sampler.h"
 
 #include <bpf/bpf.h>
+#include <fcntl.h>
 #include <linux/capability.h>
 #include <sys/epoll.h>
 
 #include "base/arith.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "capture/cgroup.h"
 #include "capture/host.h"
@@ -94,6 +96,27 @@ static int log_libbpf(enum libbpf_print_level level, const char *format, va_list
 	return 0;
 }
 
+/* In a container the file is usually out of sight. */
+static bool is_locked_down(void)
+{
+	scoped_value(buffer_done) struct buffer modes = { 0 };
+
+	return read_file_at(AT_FDCWD, "/sys/kernel/security/lockdown", KIB, &modes) >= 0 &&
+	       strstr(buffer_text(&modes), "[confidentiality]");
+}
+
+/* They came with Linux 5.8, 5.11 and 5.15, and some distributions have put them into older kernels. */
+static const char *find_missing_feature(void)
+{
+	if (libbpf_probe_bpf_map_type(BPF_MAP_TYPE_RINGBUF, NULL) == 0)
+		return "ring buffers";
+	if (libbpf_probe_bpf_map_type(BPF_MAP_TYPE_TASK_STORAGE, NULL) == 0)
+		return "task storage";
+	if (libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_task_pt_regs, NULL) == 0)
+		return "bpf_task_pt_regs";
+	return NULL;
+}
+
 static int explain_load_failure(int code, struct error *err)
 {
 	if (!host_has_capability(CAP_SYS_ADMIN) &&
@@ -104,10 +127,17 @@ static int explain_load_failure(int code, struct error *err)
 	if (code == -EPERM)
 		return error_set(err, code,
 		                 "BPF is forbidden here, as in a user namespace or by a container's policy");
+	if (is_locked_down())
+		return error_set(err, code,
+		                 "the kernel's lockdown for confidentiality forbids BPF to read its memory");
+
+	const char *feature = find_missing_feature();
+	if (feature)
+		return error_set(err, code, "this kernel's BPF lacks %s; Linux 5.15 has all that is needed",
+		                 feature);
 	return error_set(
 		err, code,
-		"the kernel refuses the BPF program (%s), which needs Linux 5.15 and no lockdown for "
-		"confidentiality; --verbose shows why",
+		"the kernel refuses the BPF program (%s), as it would in lockdown; --verbose shows why",
 		strerror(-code));
 }
 

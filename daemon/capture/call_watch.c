@@ -71,14 +71,14 @@ int call_watch_new(struct capture *capture, unsigned source_types, bool continuo
 
 	if (!watch)
 		return error_no_memory(err);
-	if (!capture_companion(capture, &sampler))
-		return error_set(err, -ENOTSUP,
-		                 "it needs the BPF sampler; run as root, and without --sampler perf");
 
-	int r = load(watch, &sampler, source_types, continuous ? &continuous_sizing : &recording_sizing);
+	int r = capture_require_companion(capture, &sampler, err) ?: uprobes_check(err);
 	if (r < 0)
-		return error_set(err, r, "the kernel refuses its BPF program (%s); --verbose shows why",
-		                 strerror(-r));
+		return r;
+
+	r = load(watch, &sampler, source_types, continuous ? &continuous_sizing : &recording_sizing);
+	if (r < 0)
+		return bpf_companion_refusal(r, err);
 	watch->shared = &watch->programs->bss->shared;
 	watch->epoch_began_ns = monotonic_ns();
 	call_watch_upkeep(watch, capture, watch->epoch_began_ns);

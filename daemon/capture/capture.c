@@ -83,10 +83,10 @@ int capture_new(const struct capture_options *options, struct capture **ret, str
 	                    capture->clock_offset_ns) < 0)
 		return error_no_memory(err);
 	capture->measure = describe_measure(event, sampler);
-	if (!sampler->bpf) {
+	if (!sampler->bpf)
 		scope_filter_read_cgroup(&capture->filter);
+	if (!sampler->bpf && !options->is_trial)
 		log_warning("%s", sampler->shortcomings.message);
-	}
 	*ret = take(capture);
 	return 0;
 }
@@ -107,6 +107,11 @@ void capture_free(struct capture *capture)
 const struct capture_measure *capture_measure(const struct capture *capture)
 {
 	return &capture->measure;
+}
+
+const struct sampler *capture_sampler(const struct capture *capture)
+{
+	return &capture->sampler;
 }
 
 bool capture_uses_bpf(const struct capture *capture)
@@ -229,6 +234,13 @@ bool capture_companion(const struct capture *capture, struct bpf_companion *ret)
 	if (capture->sampler.bpf)
 		*ret = bpf_sampler_companion(capture->sampler.bpf);
 	return capture->sampler.bpf;
+}
+
+int capture_require_companion(const struct capture *capture, struct bpf_companion *ret, struct error *err)
+{
+	if (capture_companion(capture, ret))
+		return 0;
+	return error_set(err, -ENOTSUP, "the BPF sampler is not in use: %s", capture->sampler.no_bpf.message);
 }
 
 /*

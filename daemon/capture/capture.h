@@ -124,6 +124,7 @@ struct capture_options {
 	bool continuous; /* runs for months: small rings and rare wake-ups */
 	bool starts_paused;
 	bool has_bursts;            /* samples of a recording come far faster than the timer's at times */
+	bool is_trial;              /* warns of nothing */
 	bool wants_labels;          /* deliver `startup` and EVENT_CGROUP */
 	uint64_t ring_budget_bytes; /* the most for all rings and scratch space; 0 for no limit */
 };
@@ -146,6 +147,7 @@ struct capture_counts {
 };
 
 struct capture;
+struct sampler;
 
 /* Starts sampling. Warns once of whatever is missing or undercounted. */
 int capture_new(const struct capture_options *options, struct capture **ret, struct error *err);
@@ -153,6 +155,7 @@ void capture_free(struct capture *capture);
 DEFINE_SCOPED(struct capture *, capture_free)
 
 const struct capture_measure *capture_measure(const struct capture *capture);
+const struct sampler *capture_sampler(const struct capture *capture);
 bool capture_uses_bpf(const struct capture *capture);
 void capture_counts(const struct capture *capture, struct capture_counts *ret);
 

@@ -59,16 +59,15 @@ int heap_watch_new(struct capture *capture, unsigned source_types, bool continuo
 
 	if (!watch)
 		return error_no_memory(err);
-	if (!capture_companion(capture, &sampler))
-		return error_set(
-			err, -ENOTSUP,
-			"the BPF sampler is not in use; run as root, or grant CAP_BPF and CAP_PERFMON");
+
+	int r = capture_require_companion(capture, &sampler, err) ?: uprobes_check(err);
+	if (r < 0)
+		return r;
 	watch->sizing = continuous ? &continuous_sizing : &recording_sizing;
 
-	int r = load(watch, &sampler, source_types);
+	r = load(watch, &sampler, source_types);
 	if (r < 0)
-		return error_set(err, r, "the kernel refuses their BPF program (%s); --verbose shows why",
-		                 strerror(-r));
+		return bpf_companion_refusal(r, err);
 	heap_watch_set_mean(watch, 0);
 	heap_watch_upkeep(watch, capture);
 	*ret = take(watch);

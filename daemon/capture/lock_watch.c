@@ -77,19 +77,18 @@ int lock_watch_new(struct capture *capture, unsigned source_types, bool continuo
 	if (!watch)
 		return error_no_memory(err);
 	*watch = (struct lock_watch){ .wake_fd = -1 };
-	if (!capture_companion(capture, &sampler))
-		return error_set(
-			err, -ENOTSUP,
-			"the BPF sampler is not in use; run as root, or grant CAP_BPF and CAP_PERFMON");
 
-	int r = load(watch, &sampler, source_types, sizing) ?: connect_ends(watch, sizing);
+	int r = capture_require_companion(capture, &sampler, err);
+	if (r < 0)
+		return r;
+
+	r = load(watch, &sampler, source_types, sizing) ?: connect_ends(watch, sizing);
 	if (r == 0) {
 		lock_watch_upkeep(watch, capture);
 		r = locks_bpf__attach(watch->programs);
 	}
 	if (r < 0)
-		return error_set(err, r, "the kernel refuses their BPF program (%s); --verbose shows why",
-		                 strerror(-r));
+		return bpf_companion_refusal(r, err);
 	r = thread_watch_new(capture, sizing->pace, watch->programs->obj, &watch->passes, err);
 	if (r == 0)
 		*ret = take(watch);

@@ -296,6 +296,8 @@ int sampler_start(struct sampler *sampler, const struct capture_options *options
 	if ((r = start_perf(sampler, attempt, err)) < 0)
 		return explain_failure(&attempt, r, err);
 	describe_shortcomings(sampler, &no_bpf);
+	error_write(&sampler->no_bpf, 0, "%s",
+	            options->sampler == SAMPLER_PERF ? "--sampler perf turns it off" : no_bpf.message);
 	return 0;
 }
 

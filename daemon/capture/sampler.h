@@ -12,6 +12,7 @@ struct sampler {
 	struct bpf_sampler *bpf; /* NULL for the plain perf sampler */
 	struct sampler_pace pace;
 	struct perf_rates perf_rates;
+	struct error no_bpf;       /* why the BPF sampler is not in use */
 	struct error shortcomings; /* what it misses, why, and the remedy; empty for BPF */
 };
 

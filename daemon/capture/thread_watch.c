@@ -351,15 +351,14 @@ int thread_watch_new(struct capture *capture, struct thread_watch_pace pace, con
 		                        .managed_programs_fd = -1,
 		                        .clock_offset_ns = host_clock_offset_ns(),
 		                        .adopts_waits = locks != NULL };
-	if (!capture_companion(capture, &sampler))
-		return error_set(err, -ENOTSUP,
-		                 "the BPF sampler is not in use; run as root, or grant CAP_BPF, CAP_PERFMON "
-		                 "and CAP_SYS_PTRACE");
 
-	int r = load(watch, &sampler, locks);
+	int r = capture_require_companion(capture, &sampler, err);
 	if (r < 0)
-		return error_set(err, r, "the kernel refuses their BPF program (%s); --verbose shows why",
-		                 strerror(-r));
+		return r;
+
+	r = load(watch, &sampler, locks);
+	if (r < 0)
+		return bpf_companion_refusal(r, err);
 	follow_sampler(watch, &sampler);
 	if ((watch->stop_fd = eventfd(0, EFD_CLOEXEC)) < 0 ||
 	    (watch->managed_programs_fd = bpf_companion_open_map(&sampler, "managed_programs")) < 0 ||
@@ -376,12 +375,8 @@ void thread_watch_free(struct thread_watch *watch)
 	if (!watch)
 		return;
 	if (watch->has_thread) {
-		int64_t end_ns = wall_clock_ns() + JOIN_PATIENCE_NS;
-
 		thread_watch_stop(watch);
-		if (pthread_timedjoin_np(watch->thread, NULL,
-		                         &(struct timespec){ end_ns / SECOND_NS, end_ns % SECOND_NS }) != 0)
-			pthread_detach(watch->thread);
+		thread_join_or_detach(watch->thread, monotonic_ns() + JOIN_PATIENCE_NS);
 	}
 	release(watch);
 }

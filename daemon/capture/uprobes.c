@@ -150,6 +150,27 @@ static int attach_one_by_one(struct uprobe_set *set, const struct uprobe_request
 	return 0;
 }
 
+static int explain_refusal(int code, struct error *err)
+{
+	if (code == -EACCES || code == -EPERM)
+		return error_set(err, code, "uprobes are not allowed; run as root, or grant CAP_SYS_ADMIN");
+	if (code == -EOPNOTSUPP)
+		return error_set(err, code, "this kernel has no uprobes; it needs CONFIG_UPROBE_EVENTS");
+	return error_code(err, code, "the kernel refuses the probes");
+}
+
+/* The kernel checks our rights before it objects to a directory. */
+int uprobes_check(struct error *err)
+{
+	const struct uprobe_request request = { -1, -1, &(struct uprobe_site){ 0 }, 1, getpid() };
+	int r = uprobes_attach_at_once() ? 0 : attach_one_by_one(&(struct uprobe_set){ 0 }, &request, "/");
+
+	if (r != -EACCES && r != -EPERM && r != -EOPNOTSUPP)
+		return 0;
+	explain_refusal(r, err);
+	return -ENOTSUP;
+}
+
 int uprobe_set_new(const struct uprobe_request *request, struct uprobe_set **ret, struct error *err)
 {
 	scoped(uprobe_set_free) struct uprobe_set *set = calloc(1, sizeof(*set));
@@ -162,12 +183,8 @@ int uprobe_set_new(const struct uprobe_request *request, struct uprobe_set **ret
 	int r = uprobes_attach_at_once()
 	                ? attach_at_once(set, request, path, request->sites, request->site_count)
 	                : attach_one_by_one(set, request, path);
-	if (r == -EACCES || r == -EPERM)
-		return error_set(err, r, "uprobes are not allowed; run as root, or grant CAP_SYS_ADMIN");
-	if (r == -EOPNOTSUPP)
-		return error_set(err, r, "this kernel has no uprobes; it needs CONFIG_UPROBE_EVENTS");
 	if (r < 0)
-		return error_code(err, r, "the kernel refuses the probes");
+		return explain_refusal(r, err);
 	*ret = take(set);
 	return 0;
 }

@@ -22,6 +22,9 @@ struct bpf_program;
 /* Whether the kernel has uprobe_multi links (Linux 6.6) whose PID filter covers every thread. */
 bool uprobes_attach_at_once(void);
 
+/* Returns -ENOTSUP if the kernel has no uprobes, or allows us none. */
+int uprobes_check(struct error *err);
+
 /* Before a program of SEC("uprobe") is loaded. */
 void uprobes_prepare_program(struct bpf_program *program);
 

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/capability.h>
-#include <sys/epoll.h>
 #include <sys/prctl.h>
 
 #include "base/arith.h"
@@ -13,6 +12,7 @@
 #include "capture/cgroup.h"
 #include "capture/host.h"
 #include "capture/sampler.h"
+#include "cli/type_trials.h"
 #include "object/machine.h"
 #include "object/object.h"
 #include "symbol/debug_search.h"
@@ -30,21 +30,18 @@ static void find(struct finding *finding, enum verdict verdict, const char *deta
 	error_write(&finding->detail, 0, "%s", detail);
 }
 
+/* All else about the kernel is tried out. This must not be. */
 static void check_kernel(struct finding *finding)
 {
 	struct kernel_version version = host_kernel_version();
-	const char *fault = "";
+	bool locks_up = kernel_locks_up_under_bpf(version);
 
-	if (kernel_locks_up_under_bpf(version)) {
-		fault = " can lock up under the BPF sampler";
+	if (locks_up) {
+		finding->verdict = VERDICT_LIMITED;
 		finding->remedy = "update to Linux 6.1.36, 6.3.10, 6.4 or later";
-	} else if (version.major < 5 || (version.major == 5 && version.minor < 15)) {
-		fault = " is too old for the BPF sampler";
-		finding->remedy = "update to Linux 5.15 or later";
 	}
-	finding->verdict = *fault ? VERDICT_LIMITED : VERDICT_OK;
 	error_write(&finding->detail, 0, "Linux %u.%u.%u%s", version.major, version.minor, version.patch,
-	            fault);
+	            locks_up ? " can lock up under the BPF sampler" : "");
 }
 
 static void check_pid_namespace(struct finding *finding)
@@ -62,35 +59,47 @@ static void check_pid_namespace(struct finding *finding)
 }
 
 /* Samples this very process for a moment. */
-static int try_sampler(struct sampler *sampler, struct error *err)
+static int try_capture(struct capture **ret, struct error *err)
 {
 	uint32_t self = getpid();
 	const struct capture_options options = {
 		.scope = { .kind = SCOPE_PIDS, .pids = &self, .pid_count = 1 },
 		.frequency_hz = TRIAL_FREQUENCY_HZ,
+		.is_trial = true,
 	};
-	scoped(close) int wake_fd = epoll_create1(EPOLL_CLOEXEC);
-	const struct event_type *event;
 
-	if (wake_fd < 0)
-		return error_errno(err, "creating an epoll instance");
-	int r = event_type_find(NULL, &event, err);
-	return r < 0 ? r : sampler_start(sampler, &options, event, wake_fd, err);
+	return capture_new(&options, ret, err);
 }
 
 static void check_sampler(struct finding *finding)
 {
-	scoped_value(sampler_done) struct sampler sampler = { 0 };
+	scoped(capture_free) struct capture *capture = NULL;
 
-	if (try_sampler(&sampler, &finding->detail) < 0)
+	if (try_capture(&capture, &finding->detail) < 0) {
 		finding->verdict = VERDICT_FAILED;
-	else if (sampler.bpf)
+		return;
+	}
+
+	const struct sampler *sampler = capture_sampler(capture);
+	if (sampler->bpf)
 		find(finding, VERDICT_OK, "BPF, for every scope", NULL);
 	else
-		find(finding, VERDICT_LIMITED, sampler.shortcomings.message,
-		     sampler.events->plan.tid_count
+		find(finding, VERDICT_LIMITED, sampler->shortcomings.message,
+		     sampler->events->plan.tid_count
 		             ? "use sudo; without it, profile a command or a --pid of your own"
 		             : NULL);
+}
+
+static void check_profile_types(struct finding *finding)
+{
+	scoped(capture_free) struct capture *capture = NULL;
+
+	if (try_capture(&capture, NULL) < 0)
+		find(finding, VERDICT_LIMITED, "none, as there is no sampler", NULL);
+	else if (type_trials_run(capture, &finding->detail) < 0)
+		finding->verdict = VERDICT_LIMITED;
+	else
+		find(finding, VERDICT_OK, "every type can be taken", NULL);
 }
 
 static void check_hardware_events(struct finding *finding)
@@ -253,6 +262,7 @@ const struct check checks[] = {
 	{ "kernel", check_kernel },
 	{ "pid_namespace", check_pid_namespace },
 	{ "sampler", check_sampler },
+	{ "profile_types", check_profile_types },
 	{ "hardware_events", check_hardware_events },
 	{ "kernel_names", check_kernel_names },
 	{ "files", check_files },

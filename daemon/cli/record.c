@@ -341,6 +341,7 @@ static bool could_be_mended(const struct sample_counts *counts)
 
 static int finish(struct session *session, struct error *err)
 {
+	bool has_calls = session->options.types & ~pipeline_lacking_types(session->pipeline) & PROFILE_CALLS;
 	struct sample_counts counts;
 
 	recording_expect_end(session->recording);
@@ -350,7 +351,7 @@ static int finish(struct session *session, struct error *err)
 	pipeline_free(take(session->pipeline));
 
 	struct counts_text account = sample_counts_describe(&counts);
-	if (session->options.types & PROFILE_CALLS)
+	if (has_calls)
 		recording_note(session->recording, PROFILE_CALLS, &session->probed.notes);
 
 	int r = recording_finish(session->recording, account.text, err);
@@ -371,7 +372,7 @@ static int finish(struct session *session, struct error *err)
 	         could_be_mended(&counts))
 		log_info("--quality says which binaries lack names or callers, and what to install");
 	log_outputs(session);
-	return session->options.types & PROFILE_CALLS ? probe_report_log(&session->probed, err) : 0;
+	return has_calls ? probe_report_log(&session->probed, err) : 0;
 }
 
 static bool is_interrupted(void *session)

@@ -590,6 +590,11 @@ struct pod_watch_status pipeline_pod_watch(const struct pipeline *pipeline)
 	return containers_watch_status(pipeline->policy.containers);
 }
 
+unsigned pipeline_lacking_types(const struct pipeline *pipeline)
+{
+	return pipeline->sources.lacking_types;
+}
+
 const struct capture_measure *pipeline_measure(const struct pipeline *pipeline)
 {
 	return capture_measure(pipeline->capture);

@@ -128,4 +128,5 @@ struct budget_status {
 struct budget_status pipeline_budgets(const struct pipeline *pipeline);
 void pipeline_counts(const struct pipeline *pipeline, struct sample_counts *ret);
 struct pod_watch_status pipeline_pod_watch(const struct pipeline *pipeline); /* with GROUP_BY_LABELS */
+unsigned pipeline_lacking_types(const struct pipeline *pipeline);            /* that this host cannot do */
 const struct capture_measure *pipeline_measure(const struct pipeline *pipeline);

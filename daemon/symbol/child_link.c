@@ -12,6 +12,7 @@
 
 #include "base/arith.h"
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/scope.h"
 
 /*
@@ -21,6 +22,8 @@
 #define BASE_CPU_NS (4 * SECOND_NS)
 #define BUDGET_BYTES_PER_CPU_SECOND (64 * MIB)
 #define MAX_STALL_NS (2 * SECOND_NS)
+/* A child that has been asked nothing yet can only be waiting for the disk that holds our libraries. */
+#define MAX_STARTING_STALL_NS (15 * SECOND_NS)
 #define MAX_WAIT_PER_CPU_TIME 6
 
 enum {
@@ -29,7 +32,7 @@ enum {
 };
 
 struct watch {
-	int64_t checked_ns, waited_ns, stalled_ns;
+	int64_t checked_ns, waited_ns, stalled_ns, max_stall_ns;
 	int64_t start_cpu_ns, cpu_ns;
 };
 
@@ -45,11 +48,22 @@ static int64_t child_cpu_ns(const struct child_link *link)
 	return clock_getcpuclockid(link->pid, &clock) == 0 ? clock_read_ns(clock) : 0;
 }
 
-static struct watch watch_start(const struct child_link *link)
+/* A child that waits its turn for a CPU has not stalled. */
+static bool child_is_runnable(const struct child_link *link)
+{
+	scoped_value(buffer_done) struct buffer status = { 0 };
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/status", link->pid);
+	return read_file_at(AT_FDCWD, path, MIB, &status) >= 0 && strstr(buffer_text(&status), "\nState:\tR");
+}
+
+static struct watch watch_start(const struct child_link *link, int64_t max_stall_ns)
 {
 	int64_t cpu_ns = child_cpu_ns(link);
 
-	return (struct watch){ monotonic_ns(), .start_cpu_ns = cpu_ns, .cpu_ns = cpu_ns };
+	return (struct watch){ monotonic_ns(), .max_stall_ns = max_stall_ns, .start_cpu_ns = cpu_ns,
+		               .cpu_ns = cpu_ns };
 }
 
 static bool watch_expired(struct watch *watch, const struct child_link *link)
@@ -62,9 +76,11 @@ static bool watch_expired(struct watch *watch, const struct child_link *link)
 
 	watch->waited_ns += step_ns;
 	watch->stalled_ns = cpu_ns == watch->cpu_ns ? watch->stalled_ns + step_ns : 0;
+	if (watch->stalled_ns >= watch->max_stall_ns && child_is_runnable(link))
+		watch->stalled_ns = 0;
 	watch->checked_ns = now_ns;
 	watch->cpu_ns = cpu_ns;
-	return cpu_ns - watch->start_cpu_ns > max_cpu_ns || watch->stalled_ns >= MAX_STALL_NS ||
+	return cpu_ns - watch->start_cpu_ns > max_cpu_ns || watch->stalled_ns >= watch->max_stall_ns ||
 	       watch->waited_ns > MAX_WAIT_PER_CPU_TIME * max_cpu_ns;
 }
 
@@ -173,7 +189,7 @@ int child_link_start(struct child_link *link, struct error *err)
 	link->socket_fd = sockets[0];
 	link->pid_fd = syscall(SYS_pidfd_open, link->pid, 0);
 
-	struct watch watch = watch_start(link);
+	struct watch watch = watch_start(link, MAX_STARTING_STALL_NS);
 	r = receive(link, &watch, &greeting, 1);
 	if (r < 0 || greeting != CHILD_READY) {
 		child_link_stop(link);
@@ -216,7 +232,7 @@ static int send_question(const struct child_link *link, struct question question
 
 static int receive_reply(const struct child_link *link, struct buffer *reply)
 {
-	struct watch watch = watch_start(link);
+	struct watch watch = watch_start(link, MAX_STALL_NS);
 	uint32_t size = 0;
 	int r = receive(link, &watch, &size, sizeof(size));
 

@@ -292,7 +292,7 @@ def test_a_stripped_program_has_no_functions_of_its_own(build, tmp_path):
         (("--type", "calls", *("--probe", "x") * 65), 2, "at most 64 patterns"),
         (("--type", "calls", "--probe-reach", "all"), 2, "use auto, process or file"),
         (("--type", "calls", "--probe-file", "/etc/passwd"), 125, "is no 64-bit program or library"),
-        (("--type", "calls", "--sampler", "perf"), 125, "needs the BPF sampler"),
+        (("--type", "calls", "--sampler", "perf"), 125, "BPF sampler is not in use"),
     ],
 )
 def test_bad_input(arguments, status, message, tmp_path):

@@ -1,6 +1,5 @@
 """One small guest, with no disk and no network, serves all of these tests. See docs/kernels.md."""
 
-import contextlib
 import shutil
 from pathlib import Path
 
@@ -13,12 +12,19 @@ HERE = Path(__file__).parent
 PYTHON_LIBRARY = Path("usr/lib/python3.11")
 
 # The clock advances 4 ns with each instruction and skips idle time, so the host's load cannot move it.
-MACHINE = "-smp", 2, "-m", 768, "-nic", "none", "-icount", "shift=2,sleep=off", "-rtc", "clock=vm"
+MACHINE = "-smp", 2, "-m", 768, "-nic", "none", "-icount", "shift=2,sleep=off"
+# These only make emulation cheaper: no byte-wise copies or AVX, and no translating the same code again.
+CHEAP_CPU = "-cpu", "Nehalem"
+PARAMETERS = "maxcpus=1", "norandmaps", "init_on_alloc=0"
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: bool(item.get_closest_marker("irreversible")))
 
 
 class Machine:
     def __init__(self, running_guest, work):
-        self.run, self.read, self.work = running_guest.run, running_guest.read, work
+        self.run, self.work = running_guest.run, work
 
     def profile(self, name="profile.pb.gz"):
         """Takes a profile out of the guest."""
@@ -63,19 +69,8 @@ def initramfs(kernel, build, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def boot(kernel, initramfs, tmp_path_factory):
-    """For what cannot be undone. The second CPU is offline."""
-
-    @contextlib.contextmanager
-    def booting():
-        work = tmp_path_factory.mktemp("guest")
-        with guest.start(kernel, work, ["maxcpus=1"], *MACHINE, "-initrd", initramfs) as running_guest:
-            yield Machine(running_guest, work)
-
-    return booting
-
-
-@pytest.fixture(scope="session")
-def machine(boot):
-    with boot() as booted:
-        yield booted
+def machine(kernel, initramfs, tmp_path_factory):
+    """Its second CPU is offline at the start of each script."""
+    work = tmp_path_factory.mktemp("guest")
+    with guest.start(kernel, work, PARAMETERS, *MACHINE, *CHEAP_CPU, "-initrd", initramfs) as running_guest:
+        yield Machine(running_guest, work)

@@ -112,6 +112,15 @@ static FRAME void naps(void)
 		usleep(1000);
 }
 
+/* Works for a moment in each second, for ever. */
+static FRAME void trickle(void)
+{
+	for (;;) {
+		burn();
+		sleep(1);
+	}
+}
+
 static FRAME void maps(void)
 {
 	for (long i = 0; i < count; i++)
@@ -151,7 +160,7 @@ int main(int argc, char **argv)
 		{ "burn", burn },     { "sparse", sparse },   { "huge", huge },
 		{ "thread", thread }, { "handler", handler }, { "coroutine", coroutine },
 		{ "faults", faults }, { "naps", naps },       { "maps", maps },
-		{ "family", family },
+		{ "family", family }, { "trickle", trickle },
 	};
 
 	if (argc > 2)

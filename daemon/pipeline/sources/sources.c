@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "base/arith.h"
+#include "base/log.h"
 
 static void source_free(struct type_source *source)
 {
@@ -38,6 +39,20 @@ static int start(struct type_sources *sources, size_t index, unsigned types, str
 	return r;
 }
 
+static int start_or_go_without(struct type_sources *sources, size_t index, unsigned types, struct error *err)
+{
+	struct error why;
+	int r = start(sources, index, types, &why);
+
+	if (r == -ENOTSUP)
+		sources->lacking_types |= types;
+	if (r == -ENOTSUP && sources->types & ~sources->lacking_types) {
+		log_warning_once("%s", why.message);
+		return 0;
+	}
+	return r < 0 ? error_set(err, r, "%s", why.message) : 0;
+}
+
 bool rules_choose_types(const struct pipeline_options *options)
 {
 	scoped_value(labels_done) struct labels keys = { 0 };
@@ -51,6 +66,7 @@ int type_sources_choose(struct type_sources *sources, unsigned types, struct err
 	int result = 0;
 
 	sources->types = types;
+	sources->lacking_types = 0;
 	for (size_t i = 0; type_source_registry[i]; i++) {
 		assert(i < MAX_TYPE_SOURCES);
 		struct type_source *source = sources->running[i];
@@ -62,7 +78,7 @@ int type_sources_choose(struct type_sources *sources, unsigned types, struct err
 		if (!wanted) {
 			source_free(take(sources->running[i]));
 		} else if (!source) {
-			int r = start(sources, i, wanted, result ? NULL : err);
+			int r = start_or_go_without(sources, i, wanted, result ? NULL : err);
 
 			result = result ?: r;
 		} else {

@@ -11,6 +11,7 @@ struct type_sources {
 	struct type_source pattern;                    /* what each one is given */
 	struct type_source *running[MAX_TYPE_SOURCES]; /* by their place in the registry; NULL if not */
 	unsigned types;                                /* last asked for */
+	unsigned lacking_types;                        /* those of them that this host cannot do */
 };
 
 #define type_sources_each(source, sources) /* NOLINTNEXTLINE(bugprone-macro-parentheses) */                  \
@@ -20,7 +21,10 @@ struct type_sources {
 
 void type_sources_done(struct type_sources *sources);
 
-/* A source that cannot start is left out, and the first such failure is returned. */
+/*
+ * A source that cannot start is left out. If this host lacks what it needs and other types remain, that is
+ * a warning. Else the first failure is returned.
+ */
 int type_sources_choose(struct type_sources *sources, unsigned types, struct error *err);
 
 struct collector_listener type_sources_listener(struct type_sources *sources);
