@@ -1,16 +1,18 @@
 """The machine's clock steps two hours either way, and its processes are frozen for a while."""
 
-import base64
 import itertools
 import json
+from datetime import datetime
 
 import pytest
 
-from support.pprof import Profile
-
 INTERVAL = 5
-PAUSE = 600
+PAUSE = 300
 HOUR = 3600
+
+
+def span_of(entry):
+    return datetime.fromisoformat(entry["startTime"]).timestamp(), float(entry["duration"].removesuffix("s"))
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +24,7 @@ def looks(machine):
         }}
         look() {{
             sleep {4 * INTERVAL}
-            echo "$1 $(date +%s) $(everprof list --store /clock --profile-bytes | tr -d '\\\\n')"
+            echo "$1 $(date +%s) $(everprof list --store /clock --json | tr -d '\\n')"
         }}
         sampled trickle &
         target=$!
@@ -40,10 +42,7 @@ def looks(machine):
     """)
     found = {}
     for name, now, listing in (line.split(maxsplit=2) for line in result.stdout.splitlines()):
-        profiles = [
-            Profile(base64.b64decode(entry["profileBytes"])) for entry in json.loads(listing)["profiles"]
-        ]
-        found[name] = int(now), [(each.time_ns / 1e9, each.duration_ns / 1e9) for each in profiles]
+        found[name] = int(now), [span_of(entry) for entry in json.loads(listing)["profiles"]]
     return found
 
 

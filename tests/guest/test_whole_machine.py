@@ -88,13 +88,14 @@ def test_softirq_on_an_idle_cpu_is_counted_and_idleness_is_not(needs_bpf, machin
 
 
 def test_awkward_stacks_of_a_commands_children_are_whole(needs_bpf, machine):
-    machine.run("everprof record -F 199 -- sh -c 'sampled handler 300; sampled sparse 300'")
+    """The sparse stack spans 800 KiB. The budget of stack bytes lasts for 46 such samples in a row."""
+    machine.run("everprof record -F 199 -- sh -c 'sampled handler 300; sampled sparse 150'")
     profile = machine.profile()
     for caller in "on_signal", "sparse_frames":
         assert profile.share(is_whole, among=within(caller)) > 0.95
 
 
-@pytest.mark.parametrize("sampler", ["auto", "perf"])
+@pytest.mark.parametrize("sampler", ["auto", pytest.param("perf", marks=pytest.mark.thorough)])
 def test_sampling_follows_the_online_cpus(machine, sampler):
     machine.run(f"""
         burn_on_second_cpu() {{
@@ -109,11 +110,11 @@ def test_sampling_follows_the_online_cpus(machine, sampler):
         second_cpu on
         burn_on_second_cpu came_back
         second_cpu off
-        sampled thread 500
+        sampled burn 500
         stop
     """)
     profile = machine.profile()
-    for is_work in of_program("came_late"), of_program("came_back"), within("thread_main"):
+    for is_work in map(of_program, ("came_late", "came_back", "sampled")):
         assert profile.total(is_work) == pytest.approx(100, rel=0.2)
         assert profile.share(is_whole, among=is_work) > 0.9
 
