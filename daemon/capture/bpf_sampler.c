@@ -105,15 +105,24 @@ static bool is_locked_down(void)
 	       strstr(buffer_text(&modes), "[confidentiality]");
 }
 
-/* They came with Linux 5.8, 5.11 and 5.15, and some distributions have put them into older kernels. */
+/*
+ * They came with Linux 5.8, 5.13 and 5.15, and some distributions have put them into older kernels. Where
+ * BPF is forbidden, none is found missing.
+ */
 static const char *find_missing_feature(void)
 {
-	if (libbpf_probe_bpf_map_type(BPF_MAP_TYPE_RINGBUF, NULL) == 0)
-		return "ring buffers";
-	if (libbpf_probe_bpf_map_type(BPF_MAP_TYPE_TASK_STORAGE, NULL) == 0)
-		return "task storage";
-	if (libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_task_pt_regs, NULL) == 0)
-		return "bpf_task_pt_regs";
+	static const struct {
+		enum bpf_func_id helper;
+		const char *name;
+	} features[] = {
+		{ BPF_FUNC_ringbuf_output, "ring buffers" },
+		{ BPF_FUNC_task_storage_get, "task storage" },
+		{ BPF_FUNC_task_pt_regs, "bpf_task_pt_regs" },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(features); i++)
+		if (libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, features[i].helper, NULL) == 0)
+			return features[i].name;
 	return NULL;
 }
 
@@ -124,9 +133,6 @@ static int explain_load_failure(int code, struct error *err)
 		return error_set(err, -EPERM, "BPF needs root, or CAP_BPF and CAP_PERFMON");
 	if (access("/sys/kernel/btf/vmlinux", R_OK) < 0)
 		return error_set(err, code, "BPF needs a kernel built with CONFIG_DEBUG_INFO_BTF");
-	if (code == -EPERM)
-		return error_set(err, code,
-		                 "BPF is forbidden here, as in a user namespace or by a container's policy");
 	if (is_locked_down())
 		return error_set(err, code,
 		                 "the kernel's lockdown for confidentiality forbids BPF to read its memory");
@@ -135,6 +141,9 @@ static int explain_load_failure(int code, struct error *err)
 	if (feature)
 		return error_set(err, code, "this kernel's BPF lacks %s; Linux 5.15 has all that is needed",
 		                 feature);
+	if (code == -EPERM)
+		return error_set(err, code,
+		                 "BPF is forbidden here, as in a user namespace or by a container's policy");
 	return error_set(
 		err, code,
 		"the kernel refuses the BPF program (%s), as it would in lockdown; --verbose shows why",

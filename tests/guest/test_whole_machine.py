@@ -30,6 +30,7 @@ def everything(machine, has_bpf):
         timeout 2 sh -c 'while dd if=/dev/zero of=/dev/loop0 bs=1M count=16 oflag=direct; do :; done' \\
             2>/dev/null || true
 
+        ulimit -l unlimited
         (bpf_burn 1 &) | read -r _
         sleep 4
         stop
