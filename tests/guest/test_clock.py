@@ -36,7 +36,9 @@ def looks(machine):
         look back
         kill -STOP $started $target
         sleep {PAUSE}
-        kill -CONT $started $target
+        kill -CONT $target
+        sleep 2 # an interval without a sample would leave no profile
+        kill -CONT $started
         look pause
         stop
     """)
