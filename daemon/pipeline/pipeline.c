@@ -541,12 +541,26 @@ static void finish_sources(struct pipeline *pipeline)
 	}
 }
 
+/* If there is no memory to close it, its samples count as dropped. */
+static void close_last_interval(struct pipeline *pipeline)
+{
+	struct collector *collector = pipeline->collector;
+	int64_t start_ns = collector->open->start_ns;
+
+	pipeline_cut(pipeline);
+	step(pipeline, true, 0);
+	if (collector->open->start_ns != start_ns)
+		return;
+	read_capture(pipeline);
+	collector_retry(collector, NO_DEADLINE);
+	pipeline->counts.dropped_no_memory += collector->open->sample_count;
+}
+
 void pipeline_finish(struct pipeline *pipeline)
 {
 	capture_switch_sampling(pipeline->capture, false);
 	finish_sources(pipeline);
-	pipeline_cut(pipeline);
-	step(pipeline, true, 0);
+	close_last_interval(pipeline);
 	type_sources_done(&pipeline->sources);
 	pipeline->next_close_ns = NO_DEADLINE;
 	while (pipeline->closed)

@@ -89,10 +89,9 @@ bool database_has_moved(struct database *db)
 	return has_moved;
 }
 
-static void roll_back(struct database *db)
+static int roll_back(struct database *db, struct error *err)
 {
-	if (!sqlite3_get_autocommit(db->handle))
-		statement_run(db, db->rollback, NULL, NULL);
+	return sqlite3_get_autocommit(db->handle) ? 0 : statement_run(db, db->rollback, NULL, err);
 }
 
 /* A want of memory must not leave a transaction open, so the way out is prepared first. */
@@ -100,8 +99,7 @@ int database_begin(struct database *db, struct error *err)
 {
 	if (!(db->rollback = database_query(db, "ROLLBACK")))
 		return database_error(db, err);
-	roll_back(db);
-	return database_script(db, "BEGIN IMMEDIATE", err);
+	return roll_back(db, err) ?: database_script(db, "BEGIN IMMEDIATE", err);
 }
 
 int database_finish(struct database *db, int result, struct error *err)
@@ -109,7 +107,7 @@ int database_finish(struct database *db, int result, struct error *err)
 	int r = result < 0 ? result : database_script(db, "COMMIT", err);
 
 	if (r < 0)
-		roll_back(db);
+		roll_back(db, NULL);
 	return r < 0 ? r : result;
 }
 

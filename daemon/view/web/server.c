@@ -6,6 +6,7 @@
 #include "base/thread.h"
 #include "view/web/file_api.h"
 #include "view/web/html.h"
+#include "view/web/libevent.h"
 #include "view/web/listener.h"
 #include "view/web/metrics.h"
 #include "view/web/queries.h"
@@ -160,6 +161,7 @@ static bool set_up(struct server *server, int *fd, int *metrics_fd)
 	const struct server_settings *settings = &server->settings;
 
 	server->stop_fd = eventfd(0, EFD_CLOEXEC);
+	libevent_set_up();
 	server->events = event_base_new();
 	if (server->stop_fd < 0 || !server->events)
 		return false;
