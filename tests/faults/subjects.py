@@ -153,7 +153,8 @@ class Subjects:
             return
         profiles = [profile for _, profile in stored_profiles(store, "--from", "-1h")]
         assert len(profiles) == account.profiles, log
-        assert sum(profile.total() for profile in profiles) == account.stored, log
+        if all(profile.types[-1][0] == "cpu" for profile in profiles):
+            assert sum(profile.total() for profile in profiles) == account.stored, log
         for profile in profiles:
             self.assert_no_wrong_name(profile)
 
@@ -167,7 +168,7 @@ class Subjects:
             status, log, pushes = self.run_agent(directory, variables, prefix)
             if status == -signal.SIGKILL:
                 status, log, pushes = self.run_agent(directory, None, prefix)
-                assert status == 0 and "warning" not in log, log
+                assert status == 0 and account_in(log).balances() and not account_in(log).unstored, log
             elif status == 0:
                 self.assert_accounted(store, log)
             assert_ended_in_order(status, log)

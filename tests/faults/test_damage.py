@@ -12,7 +12,7 @@ from faults.plan import IS_FULL
 from faults.subjects import BRISK, assert_sound
 from support.accounts import account_in
 from support.configured import configured
-from support.everprof import fails, wait_until
+from support.everprof import everprof, fails, wait_until
 from support.store import filling, listed, noise, seconds_ago, service
 
 PAGE = 4096
@@ -102,9 +102,8 @@ def test_no_more_than_four_pile_up(tmp_path):
         DAMAGE["header"](tmp_path)
         commit_one(tmp_path)
     DAMAGE["header"](tmp_path)
-    assert "4 are set aside already" in fails(
-        "agent", "-p", os.getpid(), "--listen", "none", "--store", tmp_path
-    )
+    refused = everprof("agent", "-p", os.getpid(), "--listen", "none", "--store", tmp_path, status=1)
+    assert "4 are set aside already" in refused.stderr
     assert len(list(tmp_path.rglob("profiles.db"))) == 5
 
 

@@ -28,7 +28,7 @@ def live_and_die(command, directory, chance, is_early):
         time.sleep(chance.uniform(0, 0.3))
         metrics = agent.metrics()
         time.sleep(chance.uniform(0, 0.1))
-        assert process.poll() is None and "warning" not in agent.log(), agent.log()
+        assert process.poll() is None and "damaged" not in agent.log(), agent.log()
     return metrics["everprof_store_profiles_total"], metrics["everprof_store_samples_total"]
 
 

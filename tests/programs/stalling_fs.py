@@ -1,6 +1,8 @@
 """A FUSE file system with one file, `program`, that everyone can open but everprof's workers, which hang.
 
-Usage: stalling_fs.py FILE MOUNTPOINT [OVERLAY]
+Usage: stalling_fs.py FILE MOUNTPOINT [OVERLAY | --read]
+
+With --read, the workers can open it too, and hang as they read it.
 
 With OVERLAY, it is a layer of an overlay that is mounted there. Then its status is never cached, and what
 hangs is everprof's main thread, if that asks for it.
@@ -16,7 +18,9 @@ from pathlib import Path
 
 LOOKUP, FORGET, GETATTR, OPEN, READ, INIT, INTERRUPT, BATCH_FORGET = 1, 2, 3, 14, 15, 26, 36, 42
 STATFS = 17
-overlay = sys.argv[3:]
+DIRECT_IO, STALLING_HANDLE = 1, 1
+stalls_reads = sys.argv[3:] == ["--read"]
+overlay = [] if stalls_reads else sys.argv[3:]
 valid_seconds = 0 if overlay else 3600
 stalled = (GETATTR, "everprof\n") if overlay else (OPEN, "everprof-")
 content = Path(sys.argv[1]).read_bytes()
@@ -60,8 +64,12 @@ while True:
     _, operation, unique, node, _, _, tid = struct.unpack_from("<IIQQIII", request)
     if operation in (FORGET, INTERRUPT, BATCH_FORGET):
         continue
-    if operation == stalled[0] and Path(f"/proc/{tid}/comm").read_text().startswith(stalled[1]):
+    if operation == READ and struct.unpack_from("<Q", request, 40) == (STALLING_HANDLE,):
         continue
     reply = answer(operation, node, request[40:])
+    if operation == stalled[0] and Path(f"/proc/{tid}/comm").read_text().startswith(stalled[1]):
+        if not stalls_reads:
+            continue
+        reply = struct.pack("<Q2I", STALLING_HANDLE, DIRECT_IO, 0)
     error, reply = (-reply, b"") if isinstance(reply, int) else (0, reply)
     os.write(device, struct.pack("<IiQ", 16 + len(reply), error, unique) + reply)

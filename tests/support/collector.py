@@ -52,6 +52,9 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
+        if len(body) < int(self.headers["Content-Length"]):  # the client was killed
+            self.close_connection = True
+            return
         try:
             status, headers, *words = self.server.take(parse_push(self, body))
         except (AssertionError, ValueError, KeyError) as fault:
