@@ -60,11 +60,12 @@ static void check_reply(const struct reply *reply)
 	require(!strpbrk(buffer_text(&reply->file_name), "\"\\/\r\n"));
 }
 
-void sample_store_request(const char *directory, const char *address)
+void sample_store_request(struct store_reader *reader, const char *address)
 {
 	scoped_value(request_done) struct request request = { .arrival_ns =
 		                                                      HISTORY_START_NS + MINUTE_NS / 2 };
-	scoped_value(reply_done) struct reply reply = { 0 };
+	scoped_value(reply_done) struct reply reply = { CONTENT_JSON };
+	scoped_value(selection_done) struct selection selection = { 0 };
 	const char *mark = strchrnul(address, '?');
 	scoped(free) char *path = strndup(address, mark - address);
 
@@ -73,6 +74,7 @@ void sample_store_request(const char *directory, const char *address)
 		return;
 
 	const struct store_route *route = store_route_find(request.path);
-	if (route && store_route_answer(route, directory, 0, &request, &reply, NULL) >= 0)
+	if (route && succeeds(request_selection(&request, route->default_type, &selection, &err)) &&
+	    route->answer(&(struct store_query){ reader, &request, &selection }, &reply, NULL) >= 0)
 		check_reply(&reply);
 }

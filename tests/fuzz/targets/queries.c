@@ -7,13 +7,11 @@
 #include "store/timestamp.h"
 #include "view/web/address.h"
 
-static const char *directory;
 static struct store_reader *reader;
 
 static void prepare(void)
 {
-	directory = sample_store_create();
-	require(store_reader_open(directory, &reader, NULL) == 0);
+	require(store_reader_open(sample_store_create(), &reader, NULL) == 0);
 }
 
 static void read_time(const char *word)
@@ -58,7 +56,7 @@ static void run(const struct input *input)
 {
 	scoped(free) char *address = part_as_text(input->parts[0]), *word = part_as_text(input->parts[1]);
 
-	sample_store_request(directory, address);
+	sample_store_request(reader, address);
 	read_word(word);
 	if (input->parts[2].left)
 		list_with_token(input->parts[2]);

@@ -1,6 +1,7 @@
 /*
- * What a store holds. Each part is the number of one of the database's cells, in a byte, and what to put
- * there. Blocks are compressed on the way in, or their checksums would keep the decoders from seeing them.
+ * What a store holds. Each part is what to put into one of the database's cells, and then that cell's
+ * number, in a byte. Blocks are compressed on the way in, or their checksums would keep the decoders from
+ * seeing them.
  */
 #include <fcntl.h>
 #include <limits.h>
@@ -91,8 +92,8 @@ static void write_seeds(void)
 
 		snprintf(name, sizeof(name), "cell-%zu", i);
 		scoped(close) int fd = open(name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-		require(write_all(fd, &(uint8_t){ i }, 1) == 0 &&
-		        write_all(fd, cells.items[i].plain.bytes, cells.items[i].plain.size) == 0);
+		require(write_all(fd, cells.items[i].plain.bytes, cells.items[i].plain.size) == 0 &&
+		        write_all(fd, &(uint8_t){ i }, 1) == 0);
 	}
 }
 
@@ -105,7 +106,7 @@ static void execute(sqlite3_stmt *update)
 
 static struct cell *change_cell(struct cursor part)
 {
-	struct cell *cell = &cells.items[cursor_u8(&part) % cells.count];
+	struct cell *cell = &cells.items[part.left ? part.next[--part.left] % cells.count : 0];
 	scoped_value(buffer_done) struct buffer plain = { 0 }, packed = { 0 };
 	const struct buffer *stored = cell->is_block ? &packed : &plain;
 
@@ -119,7 +120,7 @@ static struct cell *change_cell(struct cursor part)
 	return cell;
 }
 
-static void run(const struct input *input)
+static void query_all(void)
 {
 	static const char *const requests[] = {
 		"/api/v1/profiles/1",
@@ -131,12 +132,21 @@ static void run(const struct input *input)
 		"/api/v1/labels",
 		"/api/v1/status",
 	};
+	scoped(store_reader_close) struct store_reader *reader = NULL;
+
+	if (!succeeds(store_reader_open(directory, &reader, &err)))
+		return;
+	for (size_t i = 0; i < COUNT_OF(requests); i++)
+		sample_store_request(reader, requests[i]);
+}
+
+static void run(const struct input *input)
+{
 	struct cell *changed[MAX_PARTS];
 
 	for (size_t i = 0; i < input->count; i++)
 		changed[i] = change_cell(input->parts[i]);
-	for (size_t i = 0; i < COUNT_OF(requests); i++)
-		sample_store_request(directory, requests[i]);
+	query_all();
 	for (size_t i = input->count; i-- > 0;) {
 		sqlite3_bind_value(changed[i]->update, 1, changed[i]->original);
 		execute(changed[i]->update);
