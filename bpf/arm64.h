@@ -71,9 +71,8 @@ static inline void set_thread_pointer(struct task_struct *task, __u64 value)
  */
 static inline __u64 thread_self(struct task_struct *task)
 {
-	__u64 robust_list = 0;
+	__u64 robust_list = robust_list_of(task);
 
-	bpf_probe_read_kernel(&robust_list, sizeof(robust_list), &task->robust_list);
 	return robust_list ? robust_list - GLIBC_ROBUST_LIST_AT : thread_pointer(task) - MUSL_THREAD_BYTES;
 }
 

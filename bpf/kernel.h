@@ -139,6 +139,27 @@ struct task_struct {
 	struct thread_struct thread;
 } RELOCATED;
 
+/* Newer kernels keep a thread's futex data together. */
+struct futex_sched_data {
+	struct robust_list_head *robust_list;
+} RELOCATED;
+
+struct task_struct___with_futex {
+	struct futex_sched_data futex;
+} RELOCATED;
+
+static inline __u64 robust_list_of(struct task_struct *task)
+{
+	struct task_struct___with_futex *newer = (void *)task;
+	__u64 list = 0;
+
+	if (bpf_core_field_exists(newer->futex.robust_list))
+		(void)bpf_probe_read_kernel(&list, sizeof(list), &newer->futex.robust_list);
+	else
+		(void)bpf_probe_read_kernel(&list, sizeof(list), &task->robust_list);
+	return list;
+}
+
 /* NULL for the root. */
 static inline struct cgroup *cgroup_parent(struct cgroup *cgroup)
 {

@@ -170,7 +170,7 @@ static __always_inline void find_facts(struct task_struct *task, struct task_fac
 	struct mm_struct *mm = task->mm;
 
 	facts->thread_pointer = thread_pointer(task);
-	facts->robust_list = (__u64)BPF_CORE_READ(task, robust_list);
+	facts->robust_list = robust_list_of(task);
 	facts->signal_stack = task->sas_ss_sp;
 	facts->signal_stack_bytes = task->sas_ss_size;
 	facts->arg_start = mm->arg_start;
