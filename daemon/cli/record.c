@@ -11,18 +11,13 @@
 #include "cli/privileges.h"
 #include "cli/profiling_options.h"
 #include "cli/record_push.h"
-#include "cli/recording.h"
+#include "cli/record_summary.h"
 #include "cli/signals.h"
 #include "cli/targets.h"
-#include "view/measure.h"
-#include "view/report.h"
-#include "view/summary.h"
 
 enum {
 	DEFAULT_HZ = 997,
 	DEFAULT_HZ_FOR_ALL = 97,
-	SUMMARY_ROWS = 10,
-	HEAP_CALL_NS = 3000, /* as tests/bench/heap.py measures it */
 };
 #define CHECKPOINT_NS (10 * SECOND_NS)
 
@@ -278,67 +273,6 @@ static void sample_until_end(struct session *session)
 	}
 }
 
-static void print_summaries(const struct session *session)
-{
-	for (size_t i = 0; i < session->types.count; i++) {
-		const struct profile *profile = recording_profile(session->recording, i);
-		enum profile_type type = session->types.items[i].type;
-
-		if (!profile_sample_count(profile))
-			continue;
-		fputc('\n', stderr);
-		if (type == PROFILE_CALLS) {
-			(void)report_print_call_summary(stderr, profile, SUMMARY_ROWS);
-			continue;
-		}
-		if (type &
-		    (PROFILE_WALL | PROFILE_OFF_CPU | PROFILE_MUTEX | PROFILE_BLOCK | PROFILE_GOROUTINE)) {
-			(void)summary_print_waiting(stderr, type_describe(type)->name, profile, SUMMARY_ROWS);
-			continue;
-		}
-		if (type == PROFILE_HEAP) {
-			(void)summary_print_heap(stderr, profile, SUMMARY_ROWS);
-			continue;
-		}
-		if (session->types.count > 1)
-			fprintf(stderr, "%s:\n", type_describe(type)->name);
-		(void)summary_print_top_functions(stderr, profile, SUMMARY_ROWS);
-	}
-	fputc('\n', stderr);
-}
-
-static void log_outputs(const struct session *session)
-{
-	for (size_t i = 0; i < session->types.count; i++) {
-		const struct recorded_type *type = &session->types.items[i];
-		bool is_empty = !profile_sample_count(recording_profile(session->recording, i));
-
-		if (session->options.types == PROFILE_CPU)
-			log_info("wrote %s", outputs_describe(type->outputs));
-		else
-			log_info("wrote %s (%s%s)", outputs_describe(type->outputs),
-			         type_describe(type->type)->name, is_empty ? ", empty" : "");
-	}
-}
-
-static void log_heap_cost(const struct heap_counts *counts)
-{
-	if (counts->calls)
-		log_info("heap probed %s calls of the allocator in %s process%s, which slowed them by about "
-		         "%s",
-		         quantity_text((double)counts->calls, "count").text,
-		         quantity_text((double)counts->processes, "count").text,
-		         counts->processes == 1 ? "" : "es",
-		         quantity_text((double)counts->calls * HEAP_CALL_NS, "nanoseconds").text);
-}
-
-/* Nothing that could be installed helps a stack that has too many frames. */
-static bool could_be_mended(const struct sample_counts *counts)
-{
-	return (counts->whole + counts->too_deep) * 100 < counts->kept * 95 ||
-	       counts->named * 100 < counts->kept * 90;
-}
-
 static int finish(struct session *session, struct error *err)
 {
 	bool has_calls = session->options.types & ~pipeline_lacking_types(session->pipeline) & PROFILE_CALLS;
@@ -357,21 +291,7 @@ static int finish(struct session *session, struct error *err)
 	int r = recording_finish(session->recording, account.text, err);
 	if (r < 0)
 		return r;
-	if (log_shows(LOG_LEVEL_INFO) && counts.kept)
-		print_summaries(session);
-	if (session->settings.quality && counts.kept) {
-		quality_print(&session->quality, stderr);
-		fputc('\n', stderr);
-	}
-	log_info("%s", account.text);
-	log_heap_cost(&counts.heap);
-	if (!counts.taken && session->options.types & PROFILE_CPU)
-		log_info("the target did not run for long enough to be sampled; give it more work, or raise "
-		         "--frequency");
-	else if (!session->settings.quality && session->options.types != PROFILE_CALLS &&
-	         could_be_mended(&counts))
-		log_info("--quality says which binaries lack names or callers, and what to install");
-	log_outputs(session);
+	record_summary_print(session->recording, &session->types, &session->options, &counts);
 	return has_calls ? probe_report_log(&session->probed, err) : 0;
 }
 

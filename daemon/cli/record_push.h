@@ -3,7 +3,7 @@
 
 #include "pipeline/budget/memory_plan.h"
 #include "profile/batch.h"
-#include "ship/destination.h"
+#include "ship/destinations.h"
 
 struct record_push;
 

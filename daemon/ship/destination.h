@@ -6,6 +6,10 @@
 #include "base/scope.h"
 #include "ship/protocol.h"
 
+enum {
+	DESTINATION_NAME_MAX_BYTES = 63
+};
+
 /* Owned texts. */
 struct destination_list {
 	char **items;
@@ -91,21 +95,3 @@ int destination_parse(const char *text, struct destination *ret, struct error *e
 
 /* What its position in the store is kept under: its kind, public URL and tenant or project. */
 char *destination_identity(const struct destination *destination);
-
-/* All zeros is an empty list. */
-struct destinations {
-	struct destination *items;
-	size_t count, capacity;
-};
-
-void destinations_done(struct destinations *destinations);
-
-/*
- * Moves a finished destination into the list, and leaves it empty in any case. -EINVAL: its name is
- * there already, or its identity is and it has no name of its own.
- * Names that were supplied are made distinct with a number.
- */
-int destinations_add(struct destinations *destinations, struct destination *destination, struct error *err);
-
-/* A parser for `struct option`: adds KIND=URL to a `struct destinations`. */
-int option_push(const char *value, void *field, struct error *err);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "profile/batch.h"
-#include "ship/destination.h"
+#include "ship/destinations.h"
 #include "ship/status.h"
 
 /* In the order of the destinations. Release with array_done(). */

@@ -13,6 +13,7 @@ heap_sample: 64KiB
 heap_budget: 10000
 probe: ['parse_*']
 probe_reach: process
+probe_budget: 20000
 label: {environment: production}
 memory_limit: 256M
 cpu_limit: 2%

@@ -6,7 +6,7 @@
 #include "cli/container_options.h"
 #include "cli/profiling_options.h"
 #include "label/relabel.h"
-#include "ship/destination.h"
+#include "ship/destinations.h"
 #include "store/writer.h"
 
 struct agent_settings {

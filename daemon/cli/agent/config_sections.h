@@ -3,7 +3,7 @@
 
 #include "cli/agent/config_yaml.h"
 #include "label/relabel.h"
-#include "ship/destination.h"
+#include "ship/destinations.h"
 
 int config_read_destinations(const struct config_node *list, struct destinations *destinations,
                              struct error *err);

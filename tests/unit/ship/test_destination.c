@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "base/arith.h"
-#include "ship/destination.h"
+#include "ship/destinations.h"
 #include "unit.h"
 
 /* `keys` holds pairs of a key and its text, and ends with NULL. */
