@@ -29,6 +29,11 @@ CROSS_CC ?= $(TRIPLET)-gcc
 CC := $(CROSS_CC) --sysroot=$(SYSROOT)
 AR := $(TRIPLET)-ar
 
+# These run the program, and take this machine's libraries.
+ifneq ($(filter run install manual deb dist image image-root,$(MAKECMDGOALS)),)
+$(error make $(MAKECMDGOALS) for $(ARCH) needs a machine of that kind; only the program itself is cross-built)
+endif
+
 .DEFAULT_GOAL := all
 $(SYSROOT):
 	packaging/unpack-packages $(DEBIAN_ARCH) $(BUILD)/apt $@ $$(grep -E '^(lib|zlib)' packaging/packages/build)

@@ -10,12 +10,12 @@ CONFIG_FILE = $(SYSCONFDIR)/everprof/everprof.yaml
 VERSION := $(shell sed -n 's/^.define EVERPROF_VERSION "\(.*\)"/\1/p' daemon/cli/commands.h)
 # Every packaged file bears this time, so that the same sources and libraries give the same bytes.
 SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null || stat -c %Y Makefile)
-PACKAGING = SOURCE_DATE_EPOCH=$(SOURCE_DATE_EPOCH) VERSION=$(VERSION) LC_ALL=C
+PACKAGING = SOURCE_DATE_EPOCH=$(SOURCE_DATE_EPOCH) VERSION=$(VERSION) DEBIAN_ARCH=$(DEBIAN_ARCH) TRIPLET=$(TRIPLET) LC_ALL=C
 
 OUT ?= $(BUILD)
 IMAGE_NAME ?= localhost/everprof:$(VERSION)
 IMAGE := $(OUT)/everprof-$(VERSION)-image.tar
-TARBALL := $(OUT)/everprof-$(VERSION)-linux-x86_64.tar.gz
+TARBALL := $(OUT)/everprof-$(VERSION)-linux-$(GNU_ARCH).tar.gz
 DEB_VERSION ?= $(VERSION)
 DEB_MAINTAINER ?= everprof maintainers <everprof@example.org>
 
@@ -63,7 +63,7 @@ deb:
 	@packaging/install-packages build deb
 	@$(MAKE) --silent -j$(JOBS) all manual
 	@$(PACKAGING) packaging/debian/make-deb $(BUILD) $(DEB_VERSION) '$(DEB_MAINTAINER)' $(OUT)
-	@echo "$(OUT)/everprof_$(DEB_VERSION)_amd64.deb"
+	@echo "$(OUT)/everprof_$(DEB_VERSION)_$(DEBIAN_ARCH).deb"
 
 DIST_SOURCES := $(wildcard packaging/dist/*.c)
 

@@ -176,4 +176,4 @@ include tests/fuzz/fuzz.mk
 include tests/faults/faults.mk
 
 -include $(TEST_SOURCES:%.c=$(BUILD)/%.d)
-include tests/arm64/arm64.mk
+-include tests/arm64/arm64.mk

@@ -195,7 +195,7 @@ static int step_gogo(const struct step *step)
 	if (!step->walk->thread)
 		return -EXDEV;
 	if (!is_on_goroutine(step->walk, step->sp))
-		return has_lost_link(step) ? step_to_thread_start(step) : step_from(step, step->sp);
+		return has_lost_link(step) ? -ENODATA : step_from(step, step->sp);
 	continue_in_goroutine(step, step->sp, true);
 	return 0;
 }

@@ -20,13 +20,12 @@
 #include <unistd.h>
 
 #include "handover.h"
+#include "loader.h"
 
-#define LOADER_NAME "ld-linux-x86-64.so.2"
 #define REMEDY "unpack the whole tarball on a file system that allows programs, and link to bin/everprof"
 
 enum {
 	EXIT_OWN_FAILURE = 125,
-	PAGE_BYTES = 4096,
 	MAX_SEGMENTS = 32,
 	MAX_EXTRA_WORDS = 256, /* the loader's options and the auxiliary vector */
 };
@@ -71,7 +70,8 @@ static int read_headers(int fd, struct loader *loader)
 /* The pages past the file's part are already there, and zero. */
 static int map_segment(int fd, char *base, const Elf64_Phdr *segment)
 {
-	size_t lead = segment->p_vaddr % PAGE_BYTES, file_end = segment->p_vaddr + segment->p_filesz;
+	size_t page_bytes = getpagesize();
+	size_t lead = segment->p_vaddr % page_bytes, file_end = segment->p_vaddr + segment->p_filesz;
 	int protection = PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
 	                 (segment->p_flags & PF_X ? PROT_EXEC : 0);
 
@@ -79,7 +79,7 @@ static int map_segment(int fd, char *base, const Elf64_Phdr *segment)
 	         MAP_PRIVATE | MAP_FIXED, fd, segment->p_offset - lead) == MAP_FAILED)
 		return -1;
 	if (segment->p_memsz > segment->p_filesz)
-		memset(base + file_end, 0, -file_end % PAGE_BYTES);
+		memset(base + file_end, 0, -file_end % page_bytes);
 	return 0;
 }
 
@@ -149,12 +149,7 @@ static _Noreturn void enter(const struct loader *loader, char *const *options, i
 	*next++ = 0; /* and of the environment */
 	write_auxiliary_vector(next, argv + argc + 1, loader);
 
-	/* %rdx would be a function to call at exit. */
-	__asm__ volatile("mov %0, %%rsp; jmp *%1"
-	                 :
-	                 : "r"(stack), "r"(loader->base + loader->header.e_entry), "d"(0)
-	                 : "memory");
-	__builtin_unreachable();
+	enter_loader(stack, loader->base + loader->header.e_entry);
 }
 
 int main(int argc, char **argv)

@@ -77,12 +77,20 @@ KEPT void branch(int depth)
 	NO_TAIL_CALL;
 }
 
+#ifdef __aarch64__
+#define ODD_LOOP "subs w0, w0, #1; b.gt odd_loop"
+#define ODD_LOCK "ldxr w0, [x0]"
+#else
+#define ODD_LOOP "dec %edi; jg odd_loop"
+#define ODD_LOCK "lock incl (%rdi)"
+#endif
+
 __asm__(".text\n"
         ".type odd_loop, @function\n"
-        "odd_loop: dec %edi; jg odd_loop; ret\n"
+        "odd_loop: " ODD_LOOP "; ret\n"
         ".size odd_loop, . - odd_loop\n"
         ".type odd_lock, @function\n"
-        "odd_lock: lock incl (%rdi); ret\n"
+        "odd_lock: " ODD_LOCK "; ret\n"
         ".size odd_lock, . - odd_lock\n");
 
 static void in_threads(long count)

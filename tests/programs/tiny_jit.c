@@ -28,8 +28,13 @@
 #define SLOTS ((uint8_t *)0x20000000)
 #define SLOT_BYTES 64
 
+#ifdef __aarch64__
+/* stp x29, x30, [sp, #-16]!; mov x29, sp; blr x0; ldp x29, x30, [sp], #16; ret. `bare` is not for it. */
+static const uint32_t framed[] = { 0xa9bf7bfd, 0x910003fd, 0xd63f0000, 0xa8c17bfd, 0xd65f03c0 };
+#else
 /* push %rbp; mov %rsp,%rbp; call *%rdi; pop %rbp; ret */
 static const uint8_t framed[] = { 0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3 };
+#endif
 
 /* push %rbp; xor %ebp,%ebp; call *%rdi; pop %rbp; ret */
 static const uint8_t bare[] = { 0x55, 0x31, 0xed, 0xff, 0xd7, 0x5d, 0xc3 };
@@ -119,7 +124,8 @@ static void load(uint8_t *code, const char *name, bool is_bare)
 {
 	size_t size = is_bare ? sizeof(bare) : sizeof(framed);
 
-	memcpy(code, is_bare ? bare : framed, size);
+	memcpy(code, is_bare ? bare : (const void *)framed, size);
+	__builtin___clear_cache(code, code + size);
 	if (!is_dump) {
 		fprintf(file, "%lx %zx %s\n", (uintptr_t)code, size, name);
 		return;

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+import re
 import shutil
 import socket
 
@@ -29,6 +30,13 @@ def library_packages():
     """Those that everprof was built against."""
     names = (TESTS.parent / "packaging/packages/build").read_text().split()
     return [name for name in names if name.startswith(("lib", "zlib"))]
+
+
+def reaches_entry(sample):
+    """Debian strips the names of the functions in which the loader and new threads start."""
+    if sample.truncated or sample.whole:
+        return sample.whole
+    return bool(re.match(r"(libc\.so\.6|ld-linux-aarch64\.so\.1)\+|libc_start_main_stage2", sample.names[-1]))
 
 
 @contextlib.contextmanager

@@ -6,31 +6,21 @@
  * where they were not exact. With MAX_STEPS negative it starts when the command first gets
  * SIGUSR2, and trusts the stack that it finds there.
  */
+#include <elf.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <sys/ptrace.h>
-#include <sys/user.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 
 #include "base/arith.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "stepping.h"
 #include "unwind/address_space.h"
 
 enum {
-	MAX_INSTRUCTION_BYTES = 15,
 	COPY_BYTES = 64 * KIB,
-};
-
-struct call {
-	uint64_t slot; /* the call is over when the stack pointer has passed it */
-	uint64_t frame_address;
-};
-
-struct thread {
-	uint64_t pc, sp, stack_end;
-	bool is_entering_handler;
-	ARRAY(struct call) calls;
 };
 
 struct checker {
@@ -42,36 +32,6 @@ struct checker {
 	struct unwind_result result;
 	uint8_t stack[COPY_BYTES];
 };
-
-static void push_call(struct thread *thread, uint64_t slot, uint64_t frame_address)
-{
-	if (array_push(&thread->calls, (struct call){ slot, frame_address }) < 0)
-		abort();
-}
-
-/* Tells calls and returns by their effects alone, so that no decoder is trusted. */
-static void follow_calls(struct thread *thread, uint64_t pc, uint64_t sp, uint64_t top_word)
-{
-	bool has_jumped = pc - thread->pc > MAX_INSTRUCTION_BYTES;
-
-	while (thread->calls.count) {
-		const struct call *last = &thread->calls.items[thread->calls.count - 1];
-
-		if (last->slot >= sp || (!has_jumped && pc != last->frame_address + 1))
-			break;
-		thread->calls.count--;
-	}
-	if (thread->is_entering_handler) {
-		push_call(thread, sp + 8, thread->pc);
-		push_call(thread, sp, top_word);
-	} else if (sp == thread->sp - 8 && top_word - thread->pc - 2 < MAX_INSTRUCTION_BYTES &&
-	           top_word != pc) {
-		push_call(thread, sp, top_word - 1);
-	}
-	thread->is_entering_handler = false;
-	thread->pc = pc;
-	thread->sp = sp;
-}
 
 static void report(struct checker *checker, const char *verdict, const struct unwind_frame *frame)
 {
@@ -109,17 +69,17 @@ static void check(struct checker *checker, pid_t tid, struct thread *thread)
 	struct user_regs_struct r;
 	uint64_t top_word;
 
-	if (ptrace(PTRACE_GETREGS, tid, NULL, &r) < 0)
+	if (ptrace(PTRACE_GETREGSET, tid, (void *)NT_PRSTATUS, &(struct iovec){ &r, sizeof(r) }) < 0)
 		return;
+	struct user_registers registers = registers_of(&r);
+	uint64_t sp = registers.values[REGISTER_SP];
 	if (!thread->stack_end)
-		thread->stack_end = address_space_mapping_end(&checker->space, r.rsp);
-	size_t size = min(thread->stack_end - r.rsp, (unsigned long long)COPY_BYTES);
-	struct memory_window window = { r.rsp,
-		                        address_space_read(&checker->space, r.rsp, checker->stack, size),
+		thread->stack_end = address_space_mapping_end(&checker->space, sp);
+	size_t size = min(thread->stack_end - sp, (uint64_t)COPY_BYTES);
+	struct memory_window window = { sp, address_space_read(&checker->space, sp, checker->stack, size),
 		                        checker->stack };
 	struct unwind_input input = {
-		.registers = { { r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9, r.r10,
-		                 r.r11, r.r12, r.r13, r.r14, r.r15, r.rip } },
+		.registers = registers,
 		.windows = &window,
 		.window_count = 1,
 		.find_code = address_space_find_code,
@@ -127,28 +87,16 @@ static void check(struct checker *checker, pid_t tid, struct thread *thread)
 	};
 
 	memcpy(&top_word, checker->stack, sizeof(top_word));
-	follow_calls(thread, r.rip, r.rsp, top_word);
+	follow_calls(thread, &registers, top_word);
+	thread->is_entering_handler = false;
+	thread->pc = registers.values[REGISTER_PC];
+	thread->sp = sp;
 	unwind_stack(checker->unwinder, &input, &checker->result);
 
-	/* The calls that were under way before are found by their return addresses, from the leaf up. */
-	if (checker->trusts_next_stack) {
-		const uint8_t *slot = checker->stack;
-		size_t depth = checker->result.count - 1;
-
-		if (array_reserve(&thread->calls, depth) < 0)
-			abort();
-		for (size_t i = 1; i <= depth; i++, slot += sizeof(uint64_t)) {
-			uint64_t word = checker->result.frames[i].runtime_address + 1;
-
-			slot = memmem(slot, checker->stack + window.size - slot, &word, sizeof(word));
-			if (!slot)
-				abort();
-			thread->calls.items[depth - i] =
-				(struct call){ r.rsp + (slot - checker->stack), word - 1 };
-		}
-		thread->calls.count = depth;
-		checker->trusts_next_stack = false;
-	}
+	for (size_t i = checker->result.count; checker->trusts_next_stack && i-- > 1;)
+		push_call(thread, checker->result.frames[i].stack_pointer - CALL_PUSHED_BYTES,
+		          checker->result.frames[i].runtime_address);
+	checker->trusts_next_stack = false;
 	judge(checker, thread);
 }
 

@@ -67,6 +67,8 @@ static void add_symbol(struct symbol_table *table, const struct elf_file *elf, c
 		return;
 	if (is_mapping_symbol(table, elf, symbol))
 		return;
+	if (elf->headers.file.e_machine == EM_ARM)
+		start &= ~UINT64_C(1); /* that bit marks Thumb code */
 	if (symbol->st_size)
 		range_index_add(&table->functions, start, start + symbol->st_size, value);
 	else

@@ -61,7 +61,7 @@ tolerations:
   - operator: Exists
 nodeSelector:
   kubernetes.io/os: linux
-  kubernetes.io/arch: amd64
+  kubernetes.io/arch: amd64  # that of the machine that built the image
 affinity: {}
 priorityClassName: ""
 maxUnavailable: 10%

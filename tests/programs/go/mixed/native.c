@@ -11,11 +11,17 @@ void c_nothing(void)
 {
 }
 
-/* Go keeps its goroutine in r14, which is not to be relied on here. */
+/* Go keeps its goroutine in this register, which is not to be relied on here. */
+#ifdef __aarch64__
+#define SPOIL_GOROUTINE() __asm__ volatile("mov x28, #0" : : : "x28")
+#else
+#define SPOIL_GOROUTINE() __asm__ volatile("xor %%r14d, %%r14d" : : : "r14")
+#endif
+
 __attribute__((noinline)) void c_spin(void)
 {
 	for (int i = 0; i < 500000; i++) {
-		__asm__ volatile("xor %%r14d, %%r14d" : : : "r14");
+		SPOIL_GOROUTINE();
 		counters[0]++;
 	}
 }
