@@ -174,6 +174,6 @@ format: $(LINT_TOOLS)/bin/ruff $(NODE_TOOLS)/tsc
 
 include tests/fuzz/fuzz.mk
 include tests/faults/faults.mk
+include tests/arm64/arm64.mk
 
 -include $(TEST_SOURCES:%.c=$(BUILD)/%.d)
--include tests/arm64/arm64.mk

@@ -23,3 +23,6 @@ bool idiom_is_after_clone(struct code_reader *reader, uint64_t address);
 
 /* How much a jump through a slot has on the stack below the return address, as lazy binding has. */
 unsigned idiom_bytes_passed_by_jump(struct code_reader *reader, uint64_t address);
+
+/* Corrects a rule from unwind data where the C library's is known to be wrong. */
+void idiom_mend_rule(struct code_reader *reader, uint64_t address, struct frame_rule *rule);

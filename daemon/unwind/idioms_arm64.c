@@ -18,6 +18,7 @@ enum {
 #define CLONE3_TO_X8 0xd2803668U       /* mov x8, #435 */
 #define COMPARE_X0_WITH_ZR 0xeb1f001fU /* cmp x0, xzr */
 #define COMPARE_X0_WITH_0 0xf100001fU  /* cmp x0, #0 */
+#define SAVE_FOR_RESOLVER 0xa9b327e8U  /* stp x8, x9, [sp, #-208]! */
 #define PUSH_X16_AND_LINK 0xa9bf7bf0U  /* stp x16, x30, [sp, #-16]! */
 
 /* The CFA is only the least that the caller's stack pointer can be. */
@@ -145,4 +146,33 @@ bool idiom_is_thread_entry(struct code_reader *reader, uint64_t address)
 unsigned idiom_bytes_passed_by_jump(struct code_reader *reader, uint64_t address)
 {
 	return word_at(reader, address - PLT_HEAD_JUMP_AT) == PUSH_X16_AND_LINK ? 2 * WORD : 0;
+}
+
+static bool has_return_address_above_cfa(const struct frame_rule *rule)
+{
+	for (const struct location *saved = rule->saved; saved < rule->saved + rule->count; saved++)
+		if (saved->target == REGISTER_PC)
+			return saved->kind == LOCATION_AT_CFA && saved->offset == WORD;
+	return false;
+}
+
+static bool has_rule_for_sp(const struct frame_rule *rule)
+{
+	for (const struct location *saved = rule->saved; saved < rule->saved + rule->count; saved++)
+		if (saved->target == REGISTER_SP)
+			return true;
+	return false;
+}
+
+void idiom_mend_rule(struct code_reader *reader, uint64_t address, struct frame_rule *rule)
+{
+	if (rule->cfa.kind != LOCATION_REGISTER || has_rule_for_sp(rule))
+		return;
+	/* longjmp() describes its buffer as if that were its frame, and the stack pointer not at all. */
+	if (rule->cfa.base == REGISTER_X0)
+		rule->cfa = (struct location){ LOCATION_UNDEFINED };
+	/* The resolver of lazy binding leaves out the pair of words that the PLT has pushed. */
+	else if (has_return_address_above_cfa(rule) ||
+	         (!rule->cfa.offset && word_at(reader, address + INSTRUCTION_BYTES) == SAVE_FOR_RESOLVER))
+		frame_rule_add(rule, REGISTER_SP, (struct location){ LOCATION_CFA, .offset = 2 * WORD });
 }

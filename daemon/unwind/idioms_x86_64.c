@@ -153,3 +153,8 @@ unsigned idiom_bytes_passed_by_jump(struct code_reader *reader, uint64_t address
 {
 	return MATCHES(reader, address - 6, PUSH_SLOT) ? 16 : 0;
 }
+
+/* No such place is known. */
+void idiom_mend_rule(struct code_reader *reader, uint64_t address, struct frame_rule *rule)
+{
+}

@@ -18,19 +18,29 @@ struct prologue_search {
 	struct frame_rule *rule;
 };
 
-/* Where the value is that a register had at the function's start, just after the call. */
-static struct location locate(const struct symbolic_state *state, unsigned number)
+static bool is_unchanged(const struct symbolic_state *state, unsigned number)
 {
 	int32_t offset;
 
-	if (symbolic_offset_from(state->registers[number], number, &offset) && offset == 0)
-		return (struct location){ LOCATION_SAME };
+	return symbolic_offset_from(state->registers[number], number, &offset) && offset == 0;
+}
+
+static struct location locate_saved(const struct symbolic_state *state, unsigned number)
+{
+	int32_t offset;
+
 	for (const struct symbolic_slot *slot = state->slots; slot < state->slots + state->slot_count; slot++)
 		if (symbolic_offset_from(slot->value, number, &offset) && offset == 0 &&
 		    symbolic_offset_from(symbolic_add(slot->address, -CALL_PUSHED_BYTES), REGISTER_SP,
 		                         &offset))
 			return (struct location){ LOCATION_AT_CFA, .offset = offset };
 	return (struct location){ LOCATION_UNDEFINED };
+}
+
+/* Where the value is that a register had at the function's start, just after the call. */
+static struct location locate(const struct symbolic_state *state, unsigned number)
+{
+	return is_unchanged(state, number) ? (struct location){ LOCATION_SAME } : locate_saved(state, number);
 }
 
 static bool find_cfa(const struct symbolic_state *state, unsigned base, struct location *ret)
@@ -49,9 +59,11 @@ static struct location locate_return_address(const struct symbolic_state *state)
 	if (!HAS_LINK_REGISTER)
 		return (struct location){ LOCATION_AT_CFA, .offset = -WORD };
 
-	struct location link = locate(state, REGISTER_LINK);
-	return link.kind == LOCATION_SAME ? (struct location){ LOCATION_REGISTER, .base = REGISTER_LINK }
-	                                  : link;
+	/* The copy comes first, as the instruction at hand may be a call. */
+	struct location link = locate_saved(state, REGISTER_LINK);
+	return link.kind == LOCATION_UNDEFINED && is_unchanged(state, REGISTER_LINK)
+	               ? (struct location){ LOCATION_REGISTER, .base = REGISTER_LINK }
+	               : link;
 }
 
 static bool make_rule(const struct symbolic_state *state, struct frame_rule *rule)

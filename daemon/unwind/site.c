@@ -117,6 +117,8 @@ static enum site_kind examine_frame(struct examination *exam)
 	exam->function_start = extent.start;
 	if (r == -ENOENT)
 		return examine_undescribed(exam);
+	if (r == 0)
+		idiom_mend_rule(&exam->reader, exam->address, exam->rule);
 	if (r == 0 && MACHINE_DESCRIBES_CLONE && exam->is_interrupted &&
 	    idiom_is_after_clone(&exam->reader, exam->address))
 		return SITE_AFTER_CLONE;
