@@ -7,8 +7,9 @@ import re
 import shutil
 import socket
 
-from support.debian_guest import Guest, emulating, make_disk
+from support.debian_guest import make_disk
 from support.everprof import BUILD, TESTS, run
+from support.guest import Guest, emulating
 
 FOLDER = BUILD / "arm64"
 KERNEL_PACKAGE = "linux-image-cloud-arm64"
