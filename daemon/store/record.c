@@ -11,6 +11,13 @@ static int unreadable(int code, struct error *err)
 	                       : error_set(err, -EBADMSG, "a stored profile is damaged");
 }
 
+/* Up to the year 2116, and 36 years long. A reader may add a few of these without overflow. */
+static bool has_sound_times(const struct record_point *point)
+{
+	return (uint64_t)point->time_ns < UINT64_C(1) << 62 && (uint64_t)point->duration_ns < UINT64_C(1)
+	                                                                                              << 60;
+}
+
 const char *stored_label_value(const struct dictionary *dictionary, const struct stored_label *label,
                                char digits[24])
 {
@@ -105,7 +112,7 @@ static int read_point(struct scan *scan, struct record *record, struct record_po
 	for (unsigned i = 0; i < record->series->width; i++)
 		ret->totals[i] =
 			record->sample_matchers ? body_total(&scan->reader->body, i) : read_signed(&totals);
-	return totals.overrun || ret->time_ns < 0 || ret->duration_ns < 0 ? unreadable(-EBADMSG, err) : 0;
+	return totals.overrun || !has_sound_times(ret) ? unreadable(-EBADMSG, err) : 0;
 }
 
 int record_each_point(struct scan *scan, struct record *record,
@@ -129,7 +136,7 @@ int record_each_point(struct scan *scan, struct record *record,
 		point.duration_ns = read_signed(&in);
 		for (unsigned i = 0; i < record->series->width; i++)
 			point.totals[i] = read_signed(&in);
-		if (in.overrun || point.time_ns < 0 || point.duration_ns < 0)
+		if (in.overrun || !has_sound_times(&point))
 			return unreadable(-EBADMSG, err);
 		add(&point, context);
 	}

@@ -25,7 +25,7 @@ MAPS = (
 def profiles():
     samples = [
         ("main@m.go:3;[jit:java]a.B.run;leaf@l.c:9", (2, 20), {"pid": 7, "thread": "w"}),
-        ("[truncated: depth];[interpreted:python]f;leaf@l.c:9", (1, -10), {"timestamp_ns": 5}),
+        ("[truncated: depth];[interpreted:python]f;leaf@l.c:9", (1, -10), {"timestamp": 5}),
     ]
     heap = [("alloc_objects", "count"), ("alloc_space", "bytes"), ("inuse_space", "bytes")]
     with tempfile.TemporaryDirectory() as name:
@@ -35,7 +35,7 @@ def profiles():
         ).read_bytes()
         most = (1 << 63) - 1
         samples = [
-            (stack, (value, value), {"timestamp_ns": value, "pid": value})
+            (stack, (value, value), {"timestamp": max(value, 1), "pid": value})
             for stack, value in (("a;leaf", most), ("b;leaf", most), ("c;leaf", -most - 1), ("a", -most - 1))
         ]
         extreme = made_profiles.write(Path(name, "c"), samples, seconds=9e9, period=most).read_bytes()
