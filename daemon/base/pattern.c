@@ -71,6 +71,8 @@ int pattern_match(struct pattern *pattern, const char *subject, struct error *er
 
 	if (r >= 0 || r == PCRE2_ERROR_NOMATCH)
 		return r >= 0;
+	if (r == PCRE2_ERROR_NOMEMORY)
+		return error_no_memory(err);
 	return error_set(err, -E2BIG,
 	                 "the pattern '%.200s' takes too long to match; avoid a repeat within a repeat",
 	                 pattern->text);

@@ -99,8 +99,12 @@ PRINTF_LIKE(3) static void try_path(struct hunt *hunt, int root, const char *for
 	fd = root == HOST ? open_regular_at(AT_FDCWD, path) : open_regular_in_root(root, path);
 	if (fd < 0 || file_stamp_equal(file_stamp_of(fd), file_stamp_of(hunt->search->fd)))
 		return;
+	errno = 0;
 	if (elf_file_open(&candidate, fd, 0) < 0 || !matches(hunt, &candidate)) {
-		snprintf(hunt->files->mismatched, sizeof(hunt->files->mismatched), "%s", path);
+		if (errno == ENOMEM)
+			hunt->files->is_unfinished = true;
+		else
+			snprintf(hunt->files->mismatched, sizeof(hunt->files->mismatched), "%s", path);
 		return;
 	}
 	if (has_dwarf(&candidate) ||

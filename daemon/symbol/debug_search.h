@@ -34,7 +34,7 @@ struct debug_files {
 	char mismatched[256]; /* the path of a file that was passed over while none fitted, or "" */
 	struct partial_checksum checksum;
 	bool binary_has_changed; /* its descriptor must not be read for names */
-	bool is_unfinished;      /* there was no time to verify a file */
+	bool is_unfinished;      /* there was no time or memory to verify a file */
 };
 
 /* `files->checksum` is read as well as written. Only files that were verified to match are returned. */
