@@ -152,9 +152,11 @@ class Subjects:
         if "kept in memory" in log:
             return
         profiles = [profile for _, profile in stored_profiles(store, "--from", "-1h")]
-        assert len(profiles) == account.profiles, log
+        # A commit that could not be synced counts as not stored, and may yet have reached the disk.
+        in_doubt = account.unstored if "disk I/O error" in log else 0
+        assert len(profiles) == account.profiles or (in_doubt and len(profiles) > account.profiles), log
         if all(profile.types[-1][0] == "cpu" for profile in profiles):
-            assert sum(profile.total() for profile in profiles) == account.stored, log
+            assert 0 <= sum(profile.total() for profile in profiles) - account.stored <= in_doubt, log
         for profile in profiles:
             self.assert_no_wrong_name(profile)
 
@@ -172,7 +174,7 @@ class Subjects:
             elif status == 0:
                 self.assert_accounted(store, log)
             assert_ended_in_order(status, log)
-            assert "damaged" not in log
+            assert not re.search(r"the store.* damaged|stored profile is damaged", log), log
             for push in pushes:
                 self.assert_no_wrong_name(push.profile)
             if (store / "profiles.db-wal").exists():

@@ -21,7 +21,7 @@ READERS = {
 def test_reading(subjects, sweep_of, name):
     words = {"FILE": subjects.file, "STORE": subjects.store}
     sweep = sweep_of(subjects.reading(*(words.get(word, word) for word in READERS[name].split())))
-    sweep.nth(ALLOCATIONS, 150 if IS_FULL else 5, count=1)
+    sweep.nth(ALLOCATIONS, 150 if IS_FULL else 3, count=1)
     if IS_FULL:
         sweep.nth(ALLOCATIONS, 30)
         sweep.sites(ALLOCATIONS)

@@ -138,7 +138,7 @@ def test_a_running_agent_goes_on_storing_and_shipping(tmp_path, light_load, coll
     collector.assert_no_duplicates()
 
 
-@pytest.mark.parametrize("table", ["profiles", "positions"])
+@pytest.mark.parametrize("table", ["profiles", "positions"] if IS_FULL else ["profiles"])
 def test_damage_that_holds_up_a_destination(tmp_path, light_load, collector, table):
     collector.answer_with(503)
     fill(tmp_path / "store", collector.destination)

@@ -54,7 +54,7 @@ def test_the_agent_replaces_its_symbol_child(tmp_path, subjects, blow):
         wait_until(lambda: all(map(has_ended, children)))
 
 
-@pytest.mark.parametrize("sampler", ["bpf", "perf"])
+@pytest.mark.parametrize("sampler", ["bpf", "perf"] if IS_FULL else ["bpf"])
 def test_what_a_full_ring_drops_is_counted(tmp_path, subjects, sampler):
     """The ring keeps the size that it got for the first frequency."""
     config, dropped = tmp_path / "config", 'everprof_samples_dropped_total{reason="ring_full"}'
