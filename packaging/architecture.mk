@@ -35,8 +35,8 @@ $(error make $(MAKECMDGOALS) for $(ARCH) needs a machine of that kind; only the 
 endif
 
 .DEFAULT_GOAL := all
-$(SYSROOT):
-	packaging/unpack-packages $(DEBIAN_ARCH) $(BUILD)/apt $@ $$(grep -E '^(lib|zlib)' packaging/packages/build)
+$(SYSROOT): packaging/packages/build
+	packaging/unpack-packages $(DEBIAN_ARCH) $(BUILD)/apt $@ $$(grep -E '^(lib|zlib)' $<)
 endif
 
 BPF_ARCH_FLAGS := -D__TARGET_ARCH_$(BPF_ARCH) $(SYSROOT:%=--sysroot=%) -idirafter $(SYSROOT)/usr/include/$(TRIPLET)

@@ -66,10 +66,11 @@ static void continue_in_goroutine(const struct step *step, uint64_t sp, bool is_
 /* The functions that switch stacks never return, so they make calls without saving the link register. */
 static bool has_lost_link(const struct step *step)
 {
-	uint64_t link = step->state->values[REGISTER_LINK], pc = step->state->values[REGISTER_PC];
+	if (!HAS_LINK_REGISTER)
+		return false;
 
-	return HAS_LINK_REGISTER && (!frame_state_knows(step->state, REGISTER_LINK) ||
-	                             (step->function_start < link && link <= pc));
+	uint64_t link = step->state->values[REGISTER_LINK], pc = step->state->values[REGISTER_PC];
+	return !frame_state_knows(step->state, REGISTER_LINK) || (step->function_start < link && link <= pc);
 }
 
 /* For mcall and morestack while they are still on the goroutine's stack. */
