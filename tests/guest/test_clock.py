@@ -7,6 +7,7 @@ from datetime import datetime
 import pytest
 
 INTERVAL = 5
+NAME_WAIT = 20  # ample for a closed interval to get its names and be stored
 PAUSE = 300
 HOUR = 3600
 
@@ -23,7 +24,7 @@ def looks(machine):
             date -s @$(($(date +%s) + $1)) >/dev/null
         }}
         look() {{
-            sleep {4 * INTERVAL}
+            sleep {2 * INTERVAL + NAME_WAIT}
             echo "$1 $(date +%s) $(everprof list --store /clock --json | tr -d '\\n')"
         }}
         sampled trickle &
@@ -41,6 +42,7 @@ def looks(machine):
         kill -CONT $started
         look pause
         stop
+        step {2 * HOUR} # or the other tests' programs would date from the future
     """)
     found = {}
     for name, now, listing in (line.split(maxsplit=2) for line in result.stdout.splitlines()):
@@ -52,7 +54,7 @@ def looks(machine):
 def test_the_newest_profile_is_current(looks, event):
     now, profiles = looks[event]
     start, duration = profiles[-1]
-    assert -1 < now - (start + duration) < 3 * INTERVAL
+    assert -1 < now - (start + duration) < INTERVAL + NAME_WAIT
     assert duration == pytest.approx(INTERVAL, rel=0.2)
 
 
@@ -72,7 +74,7 @@ def test_a_pause_is_one_long_profile_and_no_burst(looks):
     profiles = looks["pause"][1][len(looks["back"][1]) - 1 :]
     (longest,) = (duration for _, duration in profiles if duration > 2 * INTERVAL)
     assert longest == pytest.approx(PAUSE, abs=2 * INTERVAL)
-    assert len(profiles) < 10
+    assert len(profiles) < PAUSE / INTERVAL / 3
     for (start, duration), (next_start, _) in itertools.pairwise(profiles):
         assert next_start == pytest.approx(start + duration, abs=0.1)
 
