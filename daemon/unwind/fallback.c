@@ -211,44 +211,60 @@ int fallback_from_generated_code(struct walk *walk)
 	return callee.start ? step_to_skipped_callee(walk, &callee) : WALK_ON;
 }
 
+struct call_search {
+	struct walk *walk;
+	const struct code *code;
+	struct code_reader reader;
+	unsigned tried;
+};
+
+/* Steps if the word is the return address of a call of this very function. `slot` is where it was found. */
+static int try_return_address(struct call_search *search, uint64_t word, uint64_t slot,
+                              uint64_t *ret_function_start)
+{
+	struct walk *walk = search->walk;
+	uint64_t address =
+		walk->state->values[REGISTER_PC] - !walk->state->is_interrupted - search->code->bias;
+	struct frame_rule rule;
+	uint64_t start;
+
+	word = machine_code_address(word);
+	int r = find_callee(walk, search->code, word, &start);
+	if (r < 0)
+		return (int)walk_end_for_error(r);
+	if (!start || address - start > MAX_FUNCTION_BYTES)
+		return UNWIND_NO_RULE;
+
+	search->tried++;
+	bool reaches =
+		infer_from_start(&walk->unwinder->examiner.explorer, &search->reader, start, address, &rule);
+	if (search->reader.error)
+		return (int)walk_end_for_error(search->reader.error);
+	if (!reaches || step_by_rule(&rule, walk->state, &walk->stack, walk->caller) < 0 ||
+	    (HAS_LINK_REGISTER ? walk->caller->values[REGISTER_PC] != word
+	                       : walk->caller->values[REGISTER_SP] != slot + sizeof(slot)))
+		return UNWIND_NO_RULE;
+	*ret_function_start = start;
+	return WALK_ON;
+}
+
 static int step_by_call_target(struct walk *walk, const struct code *code, uint64_t words,
                                uint64_t *ret_function_start)
 {
-	uint64_t address = walk->state->values[REGISTER_PC] - !walk->state->is_interrupted - code->bias;
-	uint64_t slot = walk->state->values[REGISTER_SP];
+	uint64_t slot = walk->state->values[REGISTER_SP], word;
 	struct metered_code metered;
-	struct code_reader reader = { &metered.code };
-	unsigned tried = 0;
+	struct call_search search = { walk, code, { &metered.code } };
+	int end = UNWIND_NO_RULE;
 
 	if (walk_meter_code(walk, code, &metered) < 0)
 		return UNWIND_TOO_COSTLY;
-
-	for (; words && tried < MAX_TRIED_CALLS; words--, slot += sizeof(slot)) {
-		struct frame_rule rule;
-		uint64_t word, start;
-
-		if (!stack_read(&walk->stack, slot, &word))
-			break;
-		word = machine_code_address(word);
-		int r = find_callee(walk, code, word, &start);
-		if (r < 0)
-			return (int)walk_end_for_error(r);
-		if (!start || address - start > MAX_FUNCTION_BYTES)
-			continue;
-
-		tried++;
-		bool reaches =
-			infer_from_start(&walk->unwinder->examiner.explorer, &reader, start, address, &rule);
-		if (reader.error)
-			return (int)walk_end_for_error(reader.error);
-		if (reaches && step_by_rule(&rule, walk->state, &walk->stack, walk->caller) == 0 &&
-		    (HAS_LINK_REGISTER ? walk->caller->values[REGISTER_PC] == word
-		                       : walk->caller->values[REGISTER_SP] == slot + sizeof(slot))) {
-			*ret_function_start = start;
-			return WALK_ON;
-		}
-	}
-	return UNWIND_NO_RULE;
+	if (HAS_LINK_REGISTER && walk->state->is_interrupted)
+		end = try_return_address(&search, walk->state->values[REGISTER_LINK], 0, ret_function_start);
+	for (; end == UNWIND_NO_RULE && words && search.tried < MAX_TRIED_CALLS &&
+	       stack_read(&walk->stack, slot, &word);
+	     words--, slot += sizeof(slot))
+		end = try_return_address(&search, word, slot, ret_function_start);
+	return end;
 }
 
 int fallback_by_search(struct walk *walk, const struct code *code, uint64_t *function_start)

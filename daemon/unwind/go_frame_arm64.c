@@ -51,6 +51,20 @@ static int has_popped_frame(const struct go_frame *place)
 	return reader.error ?: second == POP_LINK || (first == POP_LINK && second != A64_RET);
 }
 
+/* Assembly that calls C makes more room below its frame. Gives the size that the prologue has made. */
+static int find_own_size(const struct go_frame *place, int32_t *ret)
+{
+	struct go_run run = { .end = place->function.entry };
+	int r = 0;
+
+	for (int i = 0; r == 0 && i < 2 && run.value == 0; i++)
+		r = go_function_frame_size(object_go_table(place->code->object), place->code->source,
+		                           &place->function, run.end, &run);
+	if (r == 0 && run.value > 0 && run.value < *ret)
+		*ret = run.value;
+	return r == -EAGAIN || r == -EIO ? r : 0;
+}
+
 /* At its last instruction, asyncPreempt has given up the injected bytes too. */
 static void describe_injected(int32_t size, struct frame_rule *rule)
 {
@@ -82,16 +96,20 @@ int go_frame_describe(const struct go_frame *place, enum go_role role, unsigned 
 		return r;
 	size = r ? 0 : size;
 
+	int32_t own_size = size;
+	r = place->function.is_special && size > 0 ? find_own_size(place, &own_size) : 0;
+	if (r < 0)
+		return r;
 	rule->cfa = in_register(by_frame_pointer ? REGISTER_FP : REGISTER_SP);
-	rule->cfa.offset = size + (by_frame_pointer ? WORD : 0);
+	rule->cfa.offset = by_frame_pointer ? own_size + WORD : size;
 	rule->is_signal_frame = traits & CALLER_WAS_INTERRUPTED;
 	if (traits & IS_INJECTED)
 		describe_injected(size, rule);
 	else
-		frame_rule_add(rule, REGISTER_PC, size ? at_cfa(-size) : in_register(REGISTER_LINK));
+		frame_rule_add(rule, REGISTER_PC, size ? at_cfa(-own_size) : in_register(REGISTER_LINK));
 	if (frame_pointer_is_set(place))
 		frame_rule_add(rule, REGISTER_FP,
-		               at_cfa((by_frame_pointer ? -size : -rule->cfa.offset) - WORD));
+		               at_cfa(-own_size - WORD - (traits & IS_INJECTED ? INJECTED_BYTES : 0)));
 	if (traits & GROWS_STACK) /* its caller has no frame yet, and passes its own return address */
 		frame_rule_add(rule, REGISTER_LINK, in_register(REGISTER_X3));
 	return SITE_GO;
