@@ -17,6 +17,7 @@ from bench.cost.trials import scratch
 
 from support import debian_guest
 from support.everprof import EVERPROF, TESTS, run
+from support.guest import Guest
 
 EVERPROF_LIBRARIES = (
     *(
@@ -47,7 +48,7 @@ def is_this_machine() -> bool:
 
 
 @contextlib.contextmanager
-def boot() -> Iterator[debian_guest.Guest]:
+def boot() -> Iterator[Guest]:
     with scratch() as work:
         files = work / "files"
         for folder in ("bench", "support"):
@@ -66,7 +67,7 @@ def boot() -> Iterator[debian_guest.Guest]:
             yield guest
 
 
-def measure(guest: debian_guest.Guest, kept: results.Results, options: list[object]) -> str:
+def measure(guest: Guest, kept: results.Results, options: list[object]) -> str:
     """Adds the trials that these options ask for and `kept` lacks. Returns the messages of that run."""
     known = {key: results.Trial({}, {}) for key in kept.trials if key.part == "guest"}
     script = f"""
