@@ -25,8 +25,8 @@ from bench.cost.profilers import OTEL_PROFILER, PROFILERS
 from bench.cost.report import Report
 from bench.cost.results import Key, Results, Trial
 
-from support.debian_guest import Guest
 from support.everprof import BUILD
+from support.guest import Guest
 
 # addr2line takes minutes over libjvm.so and libLLVM.so, which would swamp the sums.
 TOO_SLOW_TO_INLINE = "jvm", "rustc"
