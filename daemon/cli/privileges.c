@@ -20,8 +20,7 @@
 #define FOR_NAMES                                                                                            \
 	(BIT(CAP_SYS_PTRACE) | BIT(CAP_DAC_READ_SEARCH) | BIT(CAP_CHECKPOINT_RESTORE) | BIT(CAP_SYSLOG))
 #define FOR_OTHERS_DIRECTORIES (BIT(CAP_DAC_OVERRIDE) | BIT(CAP_FOWNER))
-/* The last one lets `wall` look at threads on time. */
-#define FOR_RECORDING (FOR_OTHERS_DIRECTORIES | BIT(CAP_CHOWN) | BIT(CAP_KILL) | BIT(CAP_SYS_NICE))
+#define FOR_RECORDING (FOR_OTHERS_DIRECTORIES | BIT(CAP_CHOWN) | BIT(CAP_KILL))
 
 /* Whether the directory, or else the one in which it will be made, is writable as its owner or as anyone. */
 static bool is_ours_to_write(const char *dir)
@@ -39,6 +38,15 @@ static bool is_ours_to_write(const char *dir)
 	if (status.st_uid == geteuid())
 		return status.st_mode & S_IWUSR;
 	return (status.st_mode & S_IWOTH) && (status.st_mode & S_ISVTX);
+}
+
+/* The symbol child is another run of our own file. */
+static bool may_run_own_file(void)
+{
+	struct stat status;
+
+	return stat("/proc/self/exe", &status) == 0 &&
+	       status.st_mode & (status.st_uid == geteuid() ? S_IXUSR : S_IXOTH);
 }
 
 static bool needs_admin(bool may_probe)
@@ -64,7 +72,9 @@ static uint64_t needed_capabilities(const struct pipeline_options *options, stru
 	if ((needs.store_dir && !is_ours_to_write(needs.store_dir)) ||
 	    (cache_dir && !is_ours_to_write(cache_dir)))
 		needed |= FOR_OTHERS_DIRECTORIES;
-	if (!host_has_capability(CAP_DAC_READ_SEARCH))
+	if (!options->capture.continuous)
+		needed |= BIT(CAP_SYS_NICE); /* so that `wall` looks at threads on time */
+	if (!host_has_capability(CAP_DAC_READ_SEARCH) || !may_run_own_file())
 		needed |= BIT(CAP_DAC_OVERRIDE);
 	if (may_count)
 		needed |= BIT(CAP_LEASE);
@@ -86,10 +96,12 @@ int privileges_narrow(const struct pipeline_options *options, struct privilege_n
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
 
+	/* Without this one, the kernel lets us look only at processes that have no capability that we lack.
+	 */
+	if (!host_has_capability(CAP_SYS_PTRACE))
+		return 0;
 	if (syscall(SYS_capget, &header, sets) < 0)
 		return error_errno(err, "reading our capabilities");
-	if (!sets[0].permitted && !sets[1].permitted)
-		return 0;
 
 	uint64_t kept = needed_capabilities(options, needs);
 	for (size_t i = 0; i < COUNT_OF(sets); i++) {

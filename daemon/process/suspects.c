@@ -74,9 +74,11 @@ static bool is_still_there(const struct mapping *mapping, int process_fd)
 	char name[64], path[PATH_MAX];
 	struct statx status;
 
-	if (!file || !file->identity.inode)
+	if (file && !file->identity.inode)
 		return true;
 	snprintf(name, sizeof(name), "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
+	if (!file) /* all that can be seen is that no file has taken its very place */
+		return procfs_read_link(process_fd, name, path, sizeof(path)) < 0;
 	if (procfs_read_link(process_fd, name, path, sizeof(path)) < 0 || !text_equal(path, file->path))
 		return false;
 	if (statx(process_fd, name, AT_STATX_DONT_SYNC, STATX_INO, &status) < 0)

@@ -22,17 +22,27 @@ struct cached_file {
 	char name[NAME_MAX + 1];
 };
 
+/* The service's folder belongs to its own user. */
+static const char *system_folder(void)
+{
+	struct stat status;
+
+	return geteuid() == 0 && lstat("/var/cache/everprof", &status) == 0 && status.st_uid != 0
+	               ? "/var/cache/everprof-root"
+	               : "/var/cache/everprof";
+}
+
 static void append_default_path(struct buffer *path)
 {
 	const char *cache_home = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
 
 	if (geteuid() == 0 || (!cache_home && !home))
-		buffer_append_text(path, "/var/cache");
+		buffer_append_text(path, system_folder());
 	else if (cache_home)
-		buffer_append_text(path, cache_home);
+		buffer_printf(path, "%s/everprof", cache_home);
 	else
-		buffer_printf(path, "%s/.cache", home);
-	buffer_append_text(path, "/everprof/debuginfod");
+		buffer_printf(path, "%s/.cache/everprof", home);
+	buffer_append_text(path, "/debuginfod");
 }
 
 /* Whoever else could fill it would choose the names in our profiles. */

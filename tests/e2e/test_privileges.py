@@ -1,15 +1,17 @@
 """What everprof keeps of root's capabilities, and that what it writes is private."""
 
 import os
+import shutil
 import socket
 import stat
 from pathlib import Path
 
 import pytest
 
+from support import pprof
 from support.configured import configured, spinning
 from support.everprof import EVERPROF, everprof, fails, run, running, wait_until
-from support.store import listed
+from support.store import listed, stored_profiles
 
 NOBODY = 65534
 NUMBERS = {
@@ -99,6 +101,50 @@ def test_record_narrows_itself_and_not_its_command(tmp_path):
     theirs, ours = (status_of(path.read_text()) for path in (tmp_path / "status", Path("/proc/self/status")))
     for key in "CapPrm", "CapEff", "CapBnd", "NoNewPrivs":
         assert theirs[key] == ours[key]
+
+
+def recorded_names(tmp_path, program):
+    """The functions that an agent finds in a process that was there first."""
+    options = "--store", tmp_path / "store", "--listen", "none", "--interval", "1s"
+    with spinning() as target, running(program, "agent", "-p", target.pid, *options):
+        wait_until(
+            lambda: run(EVERPROF, "report", "--store", tmp_path / "store", status=None).returncode == 0
+        )
+    profiles = [profile for _, profile in stored_profiles(tmp_path / "store")]
+    return {frame.name for profile in profiles for sample in profile.samples for frame in sample.frames}
+
+
+def test_without_the_right_to_trace_root_can_still_read_roots_processes(tmp_path):
+    script = (
+        f'"$@" -p $$ -d 1s -o {tmp_path}/p.pb.gz & while [ ! -e {tmp_path}/p.pb.gz ]; do :; done; wait $!'
+    )
+    run("setpriv", "--bounding-set=-sys_ptrace", "sh", "-c", script, "sh", EVERPROF, "record")
+    assert pprof.read(tmp_path / "p.pb.gz").share(lambda sample: sample.whole) > 0.9
+
+
+def test_symbol_child_starts_from_a_file_that_only_another_user_may_run(tmp_path):
+    program = Path(shutil.copy(EVERPROF, tmp_path))
+    program.chmod(0o700)
+    os.chown(program, NOBODY, NOBODY)
+    assert "__libc_start_call_main" in recorded_names(tmp_path, program)
+
+
+def test_root_has_a_download_cache_beside_that_of_the_service(tmp_path):
+    (tmp_path / "cache/everprof").mkdir(parents=True, mode=0o700)
+    os.chown(tmp_path / "cache/everprof", NOBODY, NOBODY)
+    script = f'mount --bind {tmp_path}/cache /var/cache && exec "$@"'
+    command = (
+        EVERPROF,
+        "record",
+        "-o",
+        tmp_path / "p.pb.gz",
+        "--debuginfod",
+        "http://127.0.0.1:9",
+        "--",
+        "true",
+    )
+    run("unshare", "--mount", "--net", "sh", "-c", script, "sh", *command)
+    assert (tmp_path / "cache/everprof-root/debuginfod").is_dir()
 
 
 def test_all_that_is_written_is_private_whatever_the_umask(tmp_path):
