@@ -91,7 +91,8 @@ void jit_table_retire_all(struct jit_table *table, struct jit_moment end)
 void jit_table_done(struct jit_table *table)
 {
 	jit_table_retire_all(table, (struct jit_moment){ 0 });
-	jit_table_forget_retired(table, INT64_MAX);
+	forget_oldest(table, table->retired.count);
+	array_done(&table->retired);
 	*table = (struct jit_table){ 0 };
 }
 
