@@ -17,13 +17,16 @@ enum {
  */
 static void *reallocate(void *old, size_t size)
 {
-	void *block = realloc(old, size);
+	for (int tries = 0; tries < ALLOCATION_TRIES; tries++) {
+		void *block = realloc(old, size);
 
-	for (int tries = 1; !block && size && tries < ALLOCATION_TRIES; tries++) {
+		if (block)
+			return block;
+		if (!size)
+			break;
 		usleep(PAUSE_US);
-		block = realloc(old, size);
 	}
-	return block;
+	return NULL;
 }
 
 static void *allocate(size_t size)
