@@ -121,6 +121,14 @@ def test_without_times_replaced_code_is_never_misnamed(tmp_path, jit, start, aga
     assert pairs["leaf_c", "twenty"] > 3 * pairs["leaf_c", UNNAMED]
 
 
+def test_a_map_that_was_caught_empty_may_have_been_rewritten_many_times(tmp_path, jit):
+    turn = "map load 0 fifty run 0 a 3 map load 0 thirty run 0 b 3 "
+    emptied = f"map run 0 c 120 {turn * 2} run 0 b 60 "
+    pairs = callers(record_contained(tmp_path, jit, f"map load 0 twenty run 0 c 500 {emptied * 3}")[0])
+    assert pairs["leaf_b", "thirty"] + pairs["leaf_b", UNNAMED]
+    assert not pairs["leaf_a", "thirty"] and not pairs["leaf_b", "fifty"]
+
+
 def test_no_caller_is_lost_in_prologues_and_epilogues(tmp_path, jit):
     profile, _ = record(tmp_path, jit, "dump", "load", 0, "small", "spin", 0, 50)
     inside = [sample for sample in profile.samples if "small" in sample.names]

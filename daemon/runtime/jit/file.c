@@ -221,7 +221,8 @@ static int read_windows(struct jit_file *file, uint64_t file_bytes)
 
 static bool was_rewritten(const struct jit_file *file, struct file_stamp now)
 {
-	if (now.size < file->stamp.size)
+	/* Whatever follows an unfinished rewrite may be the last of many. */
+	if (now.size < file->stamp.size || (file->is_mid_rewrite && !file_stamp_equal(now, file->stamp)))
 		return true;
 	return !is_dump(file) &&
 	       (hash_tail(file) != file->tail_hash ||
@@ -232,8 +233,9 @@ static void read_open_file(struct jit_file *file)
 {
 	struct file_stamp stamp = file_stamp_of(file->fd);
 	bool is_on_local_disk = file_is_local(file->fd);
+	bool is_rewritten = was_rewritten(file, stamp);
 
-	if (was_rewritten(file, stamp)) {
+	if (is_rewritten) {
 		/* Lines that were passed over stay in doubt for as long as they may be the same. */
 		uint64_t doubtful_bytes = hash_tail(file) == file->tail_hash && stamp.size >= file->stamp.size
 		                                  ? file->doubtful_bytes
@@ -250,6 +252,11 @@ static void read_open_file(struct jit_file *file)
 	file->is_behind = r > 0;
 	file->was_deleted = is_deleted(file->fd);
 	file->tail_hash = hash_tail(file);
+
+	/* What was read may be newer than the stamp from before. */
+	stamp = file_stamp_of(file->fd);
+	file->is_mid_rewrite = !is_dump(file) && (is_rewritten || file->is_mid_rewrite) &&
+	                       (!file->offset || !file_stamp_equal(stamp, file->stamp));
 
 	struct jit_moment *written = &file->news.written;
 	written->latest_ns = monotonic_ns();

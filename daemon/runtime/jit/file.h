@@ -41,6 +41,7 @@ struct jit_file {
 	uint64_t tail_hash;      /* of the bytes before the offset, to notice a rewrite */
 	bool is_refused;         /* until it is replaced */
 	bool is_behind;          /* the last reading stopped short of the end */
+	bool is_mid_rewrite;     /* the last reading met a rewrite that was not over */
 	bool was_deleted;
 	struct perf_map_parser perf_map;
 	struct jitdump_parser dump;
